@@ -1,0 +1,35 @@
+"""Gymnasium environments that expose their tables. Importing this package registers them."""
+
+from dp_envs.car_rental import CarRentalEnv
+from dp_envs.coin_gambler import CoinGamblerEnv
+from dp_envs.dice import DiceAction, DiceEnv
+from dp_envs.grid import Move
+from dp_envs.model.factored import Factor
+from dp_envs.model.labels import Coordinates
+from dp_envs.model.mdp import MDP
+from dp_envs.model.validation import InvalidModelError
+from dp_envs.registration import ENV_IDS, register_environments
+from dp_envs.room import Cell, Room
+from dp_envs.small_grid import SmallGridEnv
+from dp_envs.sweep_robot import SweepRobotEnv
+from dp_envs.tabular_env import TabularEnv
+
+__all__ = [
+    "ENV_IDS",
+    "MDP",
+    "CarRentalEnv",
+    "Cell",
+    "CoinGamblerEnv",
+    "Coordinates",
+    "DiceAction",
+    "DiceEnv",
+    "Factor",
+    "InvalidModelError",
+    "Move",
+    "Room",
+    "SmallGridEnv",
+    "SweepRobotEnv",
+    "TabularEnv",
+]
+
+register_environments()

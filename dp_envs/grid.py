@@ -1,0 +1,29 @@
+"""Moves on a grid whose row 0 is at the bottom. State = width * row + column."""
+
+from enum import IntEnum
+
+import numpy as np
+
+from dp_envs.arrays import Ints
+
+
+class Move(IntEnum):
+    UP = 0
+    DOWN = 1
+    LEFT = 2
+    RIGHT = 3
+
+
+MOVE_LABELS = tuple(move.name.lower() for move in Move)
+OPPOSITE = [Move.DOWN, Move.UP, Move.RIGHT, Move.LEFT]
+
+
+def neighbours(height: int, width: int) -> Ints:
+    """Shape (states, 4): where each move leads. A move off the grid stays."""
+    states = np.arange(height * width, dtype=np.int32).reshape(height, width)
+    targets = states[..., None].repeat(len(Move), axis=-1)
+    targets[:-1, :, Move.UP] = states[1:]
+    targets[1:, :, Move.DOWN] = states[:-1]
+    targets[:, 1:, Move.LEFT] = states[:, :-1]
+    targets[:, :-1, Move.RIGHT] = states[:, 1:]
+    return targets.reshape(-1, len(Move))

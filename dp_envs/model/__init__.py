@@ -1,0 +1,1 @@
+"""The model: its storage, its validation, its readers and the `P` view."""

@@ -1,0 +1,120 @@
+"""Rows that lead to a post-decision state, whose components then change independently."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dp_envs.arrays import Floats, Ints, read_only
+from dp_envs.model import validation
+from dp_envs.model.rows import (
+    Draw,
+    Draws,
+    Outcome,
+    Rows,
+    draw_entries,
+    list_outcomes,
+    pick,
+    running_total,
+)
+
+
+class Factor:
+    """How one component of the state changes after the decision.
+
+    `transitions[i, j]` is the probability of going from post-decision level i to level j.
+    `rewards` is what that pays, by i or by (i, j). Where a reward is random even given j, pass
+    its mean and override `draw`.
+    """
+
+    def __init__(self, transitions: ArrayLike, rewards: ArrayLike | None = None) -> None:
+        matrix = validation.as_floats("a factor's transitions", transitions, copy=True)
+        if matrix.ndim != 2 or not matrix.size:
+            raise validation.InvalidModelError(
+                f"a factor's transitions must be a matrix, not of shape {matrix.shape}"
+            )
+        self.transitions = read_only(validation.normalised_matrix(matrix, _level))
+        paid = np.zeros(len(matrix)) if rewards is None else rewards
+        paid = validation.as_floats("a factor's rewards", paid, copy=True)
+        validation.check_shape("a factor's rewards", paid, matrix.shape[:1], matrix.shape)
+        self.rewards = np.broadcast_to(paid.reshape(len(matrix), -1), matrix.shape)
+        validation.check_rewards(self.rewards.sum(axis=1), _level)
+
+    def draw(self, levels: Any, rng: np.random.Generator) -> tuple[Any, Any, dict[str, Any]]:
+        """Sample the next levels, the rewards and any details, for one level or an array."""
+        width = self.transitions.shape[1]
+        starts = levels * width
+        next_levels = draw_entries(self._totals, starts, starts + width, rng) - starts
+        return next_levels, self.rewards[levels, next_levels], {}
+
+    @cached_property
+    def _totals(self) -> Floats:
+        return running_total(self.transitions)
+
+
+def _level(level: int) -> str:
+    return f"level {level} of a factor"
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class FactoredRows(Rows):
+    factors: tuple[Factor, ...]
+    post_states: Ints
+    decision_rewards: Floats
+    """What each row pays before the factors add their own rewards."""
+
+    def outcomes(self, row: int) -> list[Outcome]:
+        parts = list(zip(self.factors, self._levels(self.post_states.item(row)), strict=True))
+        joint = reduce(np.multiply.outer, [factor.transitions[level] for factor, level in parts])
+        rewards = reduce(np.add.outer, [factor.rewards[level] for factor, level in parts])
+        rewards = rewards.ravel() + self.decision_rewards[row]
+        return list_outcomes(joint.ravel(), np.arange(self.n_states), rewards, False)
+
+    def draw(self, rows: Ints, rng: np.random.Generator) -> Draws:
+        next_states, rewards, details = self._draw(self.post_states[rows], rng)
+        return Draws(
+            next_states,
+            rewards + self.decision_rewards[rows],
+            np.zeros(len(rows), bool),
+            {name: np.stack(parts, axis=-1) for name, parts in details.items()},
+        )
+
+    def draw_one(self, row: int, rng: np.random.Generator) -> Draw:
+        next_state, reward, details = self._draw(self.post_states.item(row), rng)
+        return (
+            int(next_state),
+            float(reward + self.decision_rewards.item(row)),
+            False,
+            {name: np.array(parts) for name, parts in details.items()},
+        )
+
+    def take(self, rows: Ints) -> Self:
+        return replace(
+            self,
+            rewards=self.rewards[rows],
+            cancelled=pick(self.cancelled, rows),
+            post_states=self.post_states[rows],
+            decision_rewards=self.decision_rewards[rows],
+        )
+
+    def _draw(
+        self, post_states: Any, rng: np.random.Generator
+    ) -> tuple[Any, Any, dict[str, list[Any]]]:
+        next_states, rewards = 0, 0.0
+        details: dict[str, list[Any]] = {}
+        for factor, levels in zip(self.factors, self._levels(post_states), strict=True):
+            next_levels, paid, told = factor.draw(levels, rng)
+            next_states = next_states * factor.transitions.shape[1] + next_levels
+            rewards = rewards + paid
+            for name, part in told.items():
+                details.setdefault(name, []).append(part)
+        return next_states, rewards, details
+
+    def _levels(self, post_states: Any) -> list[Any]:
+        levels = []
+        for factor in reversed(self.factors):
+            post_states, level = divmod(post_states, len(factor.transitions))
+            levels.append(level)
+        return levels[::-1]

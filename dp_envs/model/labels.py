@@ -1,0 +1,30 @@
+"""Names for states that are points of a grid."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+
+@dataclass(frozen=True)
+class Coordinates(Sequence[tuple[int, ...]]):
+    """Labels each state with its coordinates, the last changing fastest, and stores none."""
+
+    shape: tuple[int, ...]
+
+    def __len__(self) -> int:
+        return math.prod(self.shape)
+
+    def __getitem__(self, state: Any) -> Any:
+        chosen = range(len(self))[state]
+        if isinstance(chosen, range):
+            return [self[each] for each in chosen]
+        return tuple(map(int, np.unravel_index(chosen, self.shape)))
+
+    def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
+        try:
+            return int(np.ravel_multi_index(value, self.shape))
+        except (TypeError, ValueError):
+            raise ValueError(f"{value!r} is no point of a grid of shape {self.shape}") from None

@@ -1,0 +1,1 @@
+"""Each reader turns one form of input into a validated `Table`."""

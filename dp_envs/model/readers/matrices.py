@@ -1,0 +1,166 @@
+"""Reads transition matrices: QuantEcon's row per pair, and pymdptoolbox's matrix per action."""
+
+from typing import Any
+
+import numpy as np
+import scipy
+from numpy.typing import ArrayLike
+
+from dp_envs import parameters
+from dp_envs.arrays import Floats, Ints, run_numbers
+from dp_envs.model import validation
+from dp_envs.model.dense import DenseRows
+from dp_envs.model.rows import Rows
+from dp_envs.model.sparse import SparseRows
+from dp_envs.model.table import Table, locate_pairs
+from dp_envs.model.validation import InvalidModelError, Locate
+from dp_envs.threads import in_parallel
+
+_LEAST_DENSE_SHARE = 0.3
+_ROWS_SAMPLED_FOR_DENSITY = 100
+
+
+def read_pairs(
+    states: ArrayLike, actions: ArrayLike, transitions: Any, rewards: ArrayLike, copy: bool
+) -> Table:
+    matrix = _as_matrix("transitions", transitions, copy)
+    state_numbers = validation.as_integers("states", states)
+    action_numbers = validation.as_integers("actions", actions)
+    paid = validation.as_floats("rewards", rewards, copy=copy)
+    for name, array in ("states", state_numbers), ("actions", action_numbers), ("rewards", paid):
+        validation.check_shape(f"{name}, one for each row of transitions,", array, matrix.shape[:1])
+    n_states, n_actions = matrix.shape[1], max(int(action_numbers.max(initial=0)), 0) + 1
+    validation.check_size(n_states, n_actions, matrix.size)
+    return _read_rows(
+        validation.checked_indices("state", state_numbers, n_states, "row {}".format),
+        validation.checked_indices("action", action_numbers, n_actions, "row {}".format),
+        n_actions,
+        matrix,
+        paid,
+    )
+
+
+def read_arrays(transitions: Any, rewards: Any, action_axis: int, copy: bool) -> Table:
+    parameters.integer("action_axis", action_axis, 0, 1)
+    matrix, shape = _stacked("transitions", transitions, copy)
+    n_actions, n_states = shape[action_axis], shape[1 - action_axis]
+    if shape[2] != n_states:
+        raise InvalidModelError(
+            f"transitions must have shape {('(A, S, S)', '(S, A, S)')[action_axis]} "
+            f"with action_axis={action_axis}, not {shape}"
+        )
+    validation.check_size(n_states, n_actions, matrix.size)
+    indices = np.indices(shape[:2], np.int32).reshape(2, -1)
+    states, actions = indices[1 - action_axis], indices[action_axis]
+    if _is_sparse_list(rewards) or validation.as_floats("rewards", rewards).ndim == 3:
+        paid, reward_shape = _stacked("rewards", rewards, copy=False)
+        if reward_shape != shape:
+            raise InvalidModelError(f"rewards must have shape {shape}, not {reward_shape}")
+        return _read_rows_with_outcome_rewards(states, actions, n_actions, matrix, paid)
+    paid = validation.as_floats("rewards", rewards)
+    validation.check_shape("rewards", paid, (n_states, n_actions), (n_states,), shape)
+    paid = paid[states] if paid.ndim == 1 else paid[states, actions]
+    return _read_rows(states, actions, n_actions, matrix, paid)
+
+
+def _read_rows(states: Ints, actions: Ints, n_actions: int, matrix: Any, rewards: Floats) -> Table:
+    legal = rewards != -np.inf
+    if not legal.all():
+        states, actions = states[legal], actions[legal]
+        matrix, rewards = matrix[legal], rewards[legal]
+    n_states, locate = matrix.shape[1], locate_pairs(states, actions)
+    dense = _dense_form(matrix)
+    rows: Rows
+    # Dense rows cannot end an episode, which a state with no action must.
+    if dense is not None and np.bincount(states, minlength=n_states).all():
+        probabilities = validation.normalised_matrix(dense, locate)
+        validation.check_rewards(rewards, locate)
+        rows = DenseRows(n_states=n_states, rewards=rewards, probabilities=probabilities)
+    else:
+        rows = _sparse_rows(scipy.sparse.csr_array(matrix), locate, rewards=rewards)
+    return Table.from_pairs(states, actions, n_actions, rows)
+
+
+def _read_rows_with_outcome_rewards(
+    states: Ints, actions: Ints, n_actions: int, matrix: Any, rewards: Any
+) -> Table:
+    matrix = scipy.sparse.csr_array(matrix, copy=True)
+    matrix.eliminate_zeros()
+    entry_rows = run_numbers(matrix.indptr)
+    forbidden = np.zeros(len(states), bool)
+    forbidden[(rewards == -np.inf).nonzero()[0]] = True
+    # On an outcome that cannot happen, -inf forbids only a row with no outcomes at all.
+    forbidden[entry_rows] = False
+    paid = rewards[entry_rows, matrix.indices] if matrix.nnz else np.zeros(0)
+    forbidden[entry_rows[paid == -np.inf]] = True
+    legal = ~forbidden
+    locate = locate_pairs(states[legal], actions[legal])
+    rows = _sparse_rows(matrix[legal], locate, outcome_rewards=paid[legal[entry_rows]])
+    return Table.from_pairs(states[legal], actions[legal], n_actions, rows)
+
+
+def _sparse_rows(matrix: Any, locate: Locate, **rewards: Any) -> SparseRows:
+    if not matrix.shape[0]:
+        return SparseRows.empty(matrix.shape[1])
+    starts = matrix.indptr.astype(np.int32, copy=False)
+    return SparseRows.checked(
+        matrix.shape[1], starts, matrix.indices, matrix.data, locate, **rewards
+    )
+
+
+def _dense_form(matrix: Any) -> Floats | None:
+    """The matrix as an array, if that is the quicker form and costs no copy."""
+    n_rows, n_states = matrix.shape
+    if not n_rows:
+        return None
+    if isinstance(matrix, np.ndarray):
+        sample = matrix[:: 1 + n_rows // _ROWS_SAMPLED_FOR_DENSITY]
+        return matrix if np.count_nonzero(sample) >= _LEAST_DENSE_SHARE * sample.size else None
+    if matrix.nnz != n_rows * n_states or (np.diff(matrix.indptr) != n_states).any():
+        return None
+    columns = matrix.indices.reshape(matrix.shape)
+    in_order = np.arange(n_states, dtype=columns.dtype)
+    if all(in_parallel(lambda i, j: (columns[i:j] == in_order).all(), n_rows, matrix.nnz)):
+        return matrix.data.reshape(matrix.shape)
+    return None
+
+
+def _as_matrix(name: str, matrix: Any, copy: bool) -> Any:
+    """A two-dimensional array or CSR array of 64-bit floats."""
+    if not scipy.sparse.issparse(matrix):
+        matrix = validation.as_floats(name, matrix, copy=copy)
+    elif matrix.ndim == 2:
+        # A conversion has already copied.
+        copy &= matrix.format == "csr"
+        matrix = scipy.sparse.csr_array(matrix, copy=copy)
+        matrix.data = validation.as_floats(name, matrix.data)
+        if (np.diff(matrix.indptr) < 0).any():
+            raise InvalidModelError(f"the index pointers of {name} must not decrease")
+    if matrix.ndim != 2:
+        raise InvalidModelError(f"{name} must have two axes, not shape {matrix.shape}")
+    return matrix
+
+
+def _stacked(name: str, blocks: Any, copy: bool) -> tuple[Any, tuple[int, ...]]:
+    """Three axes flattened to a matrix, and their shape."""
+    if _is_sparse_list(blocks):
+        matrices = [scipy.sparse.csr_array(_as_matrix(name, each, copy=False)) for each in blocks]
+        for matrix in matrices:
+            validation.check_shape(f"each matrix of {name}", matrix, matrices[0].shape)
+        return scipy.sparse.vstack(matrices, format="csr"), (len(matrices), *matrices[0].shape)
+    array = blocks
+    if not scipy.sparse.issparse(blocks):
+        array = validation.as_floats(name, list(blocks) if _is_boxed(blocks) else blocks, copy=copy)
+    if array.ndim != 3:
+        raise InvalidModelError(f"{name} must have three axes, not shape {array.shape}")
+    flat = array.reshape(array.shape[0] * array.shape[1], array.shape[2])
+    return _as_matrix(name, flat, copy=False), array.shape
+
+
+def _is_boxed(blocks: Any) -> bool:
+    return isinstance(blocks, np.ndarray) and blocks.dtype == object and blocks.ndim == 1
+
+
+def _is_sparse_list(blocks: Any) -> bool:
+    listed = isinstance(blocks, list | tuple) or _is_boxed(blocks)
+    return listed and any(map(scipy.sparse.issparse, blocks))

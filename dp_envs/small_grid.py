@@ -1,0 +1,36 @@
+"""Sutton and Barto's example 4.1."""
+
+from typing import Any
+
+import numpy as np
+
+from dp_envs import parameters
+from dp_envs.episodic import episodic_model
+from dp_envs.grid import MOVE_LABELS, Move, neighbours
+from dp_envs.model.labels import Coordinates
+from dp_envs.model.validation import check_size
+from dp_envs.tabular_env import TabularEnv
+
+
+class SmallGridEnv(TabularEnv):
+    """Reach either of two opposite corners in as few steps as possible.
+
+    States: size * row + column, with row 0 at the bottom.
+    Actions: up, down, left, right. A move off the grid is legal, and stays.
+    Rewards: -1 a step.
+    Start: any cell but the two corners.
+    End: in the first or the last state.
+    """
+
+    def __init__(self, *, size: int = 4, gamma: float = 0.9, **options: Any) -> None:
+        self.size = size = parameters.integer("size", size, 2)
+        check_size(size * size, len(Move), cause=f"size={size}")
+        final = np.zeros(size * size, bool)
+        final[[0, -1]] = True
+        mdp = episodic_model(1.0, neighbours(size, size)[..., None], -1.0, final=final).replace(
+            gamma=gamma,
+            start=~final / np.count_nonzero(~final),
+            state_labels=Coordinates((size, size)),
+            action_labels=MOVE_LABELS,
+        )
+        super().__init__(mdp, **options)

@@ -1,0 +1,129 @@
+"""Any model as a Gymnasium environment."""
+
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from dp_envs import parameters
+from dp_envs.arrays import Flags, Floats
+from dp_envs.model.mdp import MDP
+from dp_envs.model.rows import running_total
+from dp_envs.model.view import TableView
+from dp_envs.moment import Moment
+
+Info = dict[str, Any]
+
+
+class TabularEnv(gym.Env[Any, Any]):
+    """Plays an `MDP`. Observations are state numbers.
+
+    An illegal action does what `P` says it does; with `strict=True` it raises instead.
+    """
+
+    metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}  # noqa: RUF012
+
+    def __init__(self, mdp: MDP, render_mode: str | None = None, *, strict: bool = False) -> None:
+        if not isinstance(mdp, MDP):
+            raise ValueError(f"mdp must be an MDP, not {type(mdp).__name__}: see MDP.from_table")
+        parameters.one_of("render_mode", render_mode, None, *self.metadata["render_modes"])
+        self.mdp = mdp
+        self.render_mode = render_mode
+        self.strict = parameters.flag("strict", strict)
+        self.nS, self.nA = mdp.n_states, mdp.n_actions
+        self.observation_space = gym.spaces.Discrete(self.nS)
+        self.action_space = gym.spaces.Discrete(self.nA)
+        self.s: int | None = None
+        self._last_step: tuple[Any, ...] = ()
+        self._steps, self._total_reward = 0, 0.0
+
+    @property
+    def P(self) -> TableView:
+        return self.mdp.P
+
+    @property
+    def initial_state_distrib(self) -> Floats:
+        return self.mdp.start
+
+    @property
+    def gamma(self) -> float | None:
+        return self.mdp.gamma
+
+    @property
+    def state_labels(self) -> Sequence[Hashable]:
+        return self.mdp.state_labels
+
+    @property
+    def action_labels(self) -> Sequence[Hashable]:
+        return self.mdp.action_labels
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self._state(), *self._last_step)._replace(
+            steps=self._steps, total_reward=self._total_reward
+        )
+
+    def action_masks(self) -> Flags:
+        """Which actions are legal now."""
+        return self.mdp.action_mask[self._state()].copy()
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[int, Info]:
+        """Start from the model's start distribution, or from `options={"state": s}`."""
+        super().reset(seed=seed)
+        if options and (unknown := options.keys() - {"state"}):
+            raise ValueError(f"unknown reset option {unknown.pop()!r}: the only one is 'state'")
+        if options:
+            state = parameters.integer("the option 'state'", options["state"], 0, self.nS - 1)
+        else:
+            point = self.np_random.random() * self._start_totals[-1]
+            state = int(self._start_totals.searchsorted(point, "right")) - 1
+        self.s, self._steps, self._total_reward = state, 0, 0.0
+        details = self.details(state, state)
+        self._last_step = (None, None, 0.0, False, details)
+        return state, self._report(state, details)
+
+    def step(self, action: int) -> tuple[int, float, bool, bool, Info]:
+        state = self._state()
+        if type(action) is not int or not 0 <= action < self.nA:
+            action = self._checked(action)
+        table = self.mdp.table
+        if self.strict and not table.mask[state, action]:
+            raise ValueError(f"action {action} is illegal in state {state}")
+        row = table.row_numbers.item(state, action)
+        next_state, reward, terminated, details = table.rows.draw_one(row, self.np_random)
+        details.update(self.details(state, next_state, action))
+        self.s = next_state
+        self._last_step = (state, action, reward, terminated, details)
+        self._steps += 1
+        self._total_reward += reward
+        return next_state, reward, terminated, False, self._report(next_state, details)
+
+    def details(self, state: Any, next_state: Any, action: Any = None) -> Info:
+        """What a subclass adds to `info`, for one step or arrays of them. A reset has no action."""
+        return {}
+
+    def _report(self, state: int, details: Info) -> Info:
+        if self.render_mode == "human":
+            self.render()
+        return {"action_mask": self._masks[state].copy(), **details}
+
+    def _state(self) -> int:
+        if self.s is None:
+            raise gym.error.ResetNeeded("call reset() first")
+        return self.s
+
+    def _checked(self, action: Any) -> int:
+        if isinstance(action, np.integer) and 0 <= action < self.nA:
+            return int(action)
+        return parameters.integer("action", action, 0, self.nA - 1)
+
+    @cached_property
+    def _masks(self) -> NDArray[np.int8]:
+        return self.mdp.action_mask.view(np.int8)
+
+    @cached_property
+    def _start_totals(self) -> Floats:
+        return running_total(self.mdp.start)

@@ -1,0 +1,49 @@
+"""One pool of ordinary threads for work that releases the GIL.
+
+Ordinary threads, unlike numba's parallel layers, may be used from several callers at once and
+after a fork.
+"""
+
+import os
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from itertools import pairwise
+from typing import TypeVar
+
+from dp_envs import parameters
+
+Result = TypeVar("Result")
+
+_LEAST_WORK_PER_THREAD = 200_000
+_threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def set_threads(count: int) -> None:
+    """Set how many threads one solve may use. The default is one per available core."""
+    global _threads
+    _threads = parameters.integer("the number of threads", count, 1)
+    _pool.cache_clear()
+
+
+def get_threads() -> int:
+    return _threads
+
+
+def in_parallel(task: Callable[[int, int], Result], count: int, work: int) -> list[Result]:
+    """Call `task(start, stop)` on slices of `range(count)`; `work` is the entries read in all."""
+    shares = min(_threads, count, work // _LEAST_WORK_PER_THREAD)
+    if shares < 2:
+        return [task(0, count)]
+    own, *others = pairwise(count * share // shares for share in range(shares + 1))
+    futures = [_pool().submit(task, *bounds) for bounds in others]
+    return [task(*own), *(future.result() for future in futures)]
+
+
+@cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_threads, thread_name_prefix="dp-gym")
+
+
+if hasattr(os, "register_at_fork"):
+    os.register_at_fork(after_in_child=_pool.cache_clear)
