@@ -25,6 +25,7 @@ class Cell(StrEnum):
 
 
 _UNKNOWN = re.compile(r"[^.#CRScrs\s]")
+_FILE_NAME = re.compile(r".*\w\.(txt|map)")
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -38,11 +39,13 @@ class Room:
     def parse(cls, layout: "str | Sequence[str] | Room") -> Self:
         """Read a map, as text or as a list of its rows. Case and spacing do not matter."""
         if isinstance(layout, Room):
-            return cls(layout.rows)
+            layout = layout.rows
         try:
             text = layout if isinstance(layout, str) else "\n".join(map(_row_text, layout))
         except TypeError:
             raise ValueError(f"layout must be text or a list of rows, not {layout!r}") from None
+        if _FILE_NAME.fullmatch(text):
+            raise ValueError(f"layout takes a map's text. For a file, pass layout=Path({text!r})")
         lines = text.lstrip(_BYTE_ORDER_MARK).splitlines()
         rows = ["".join(line.split()).upper() for line in lines]
         filled = [number for number, row in enumerate(rows) if row]
@@ -92,6 +95,8 @@ class Room:
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the map. If that fails, a file that was there stays whole."""
         target = Path(path).resolve()
+        if not target.parent.is_dir():
+            raise FileNotFoundError(f"cannot save {path}: its folder does not exist")
         with tempfile.TemporaryDirectory(dir=target.parent) as folder:
             draft = Path(folder, target.name)
             draft.write_text(f"{self}\n", encoding="utf-8")
@@ -106,6 +111,10 @@ class Room:
     def holds(self, cell: Cell) -> NDArray[np.bool_]:
         """For each state, whether it is a cell of this kind."""
         return np.frombuffer("".join(reversed(self.rows)).encode(), np.uint8) == ord(cell)
+
+    def cell_at(self, state: int) -> Cell:
+        row, column = divmod(state, self.shape[1])
+        return Cell(self.rows[-1 - row][column])
 
     def with_cell(self, state: int, cell: Cell) -> Self:
         height, width = self.shape
