@@ -8,6 +8,7 @@ from dp_envs.model.factored import Factor
 from dp_envs.model.labels import Coordinates
 from dp_envs.model.mdp import MDP
 from dp_envs.model.validation import InvalidModelError
+from dp_envs.moment import Moment
 from dp_envs.registration import ENV_IDS, register_environments
 from dp_envs.room import Cell, Room
 from dp_envs.small_grid import SmallGridEnv
@@ -25,6 +26,7 @@ __all__ = [
     "DiceEnv",
     "Factor",
     "InvalidModelError",
+    "Moment",
     "Move",
     "Room",
     "SmallGridEnv",

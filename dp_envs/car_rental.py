@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -11,7 +12,11 @@ from dp_envs.arrays import Floats
 from dp_envs.model.factored import Factor
 from dp_envs.model.mdp import MDP
 from dp_envs.model.validation import check_size
+from dp_envs.narration import RentalNarrator
 from dp_envs.tabular_env import TabularEnv
+
+if TYPE_CHECKING:
+    from dp_envs.rendering import RentalScene
 
 _HIGHEST_RATE = 1_000_000
 
@@ -72,6 +77,16 @@ class CarRentalEnv(TabularEnv):
             start=(max_cars // 2) * (max_cars + 2),
         )
         super().__init__(mdp.replace(action_labels=range(-max_move, max_move + 1)), **options)
+
+    @cached_property
+    def narrator(self) -> RentalNarrator:
+        return RentalNarrator(self.mdp, self.max_cars, self.max_move, self.cars_moved)
+
+    @cached_property
+    def scene(self) -> "RentalScene":
+        from dp_envs.rendering import RentalScene
+
+        return RentalScene(self.narrator)
 
     @staticmethod
     def cars_moved(at_a: Any, at_b: Any, asked: Any) -> Any:

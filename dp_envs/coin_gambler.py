@@ -1,13 +1,18 @@
 """Sutton and Barto's example 4.3."""
 
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dp_envs import parameters
 from dp_envs.episodic import episodic_model
 from dp_envs.model.validation import check_size
+from dp_envs.narration import GamblerNarrator
 from dp_envs.tabular_env import TabularEnv
+
+if TYPE_CHECKING:
+    from dp_envs.rendering import GamblerScene
 
 
 class CoinGamblerEnv(TabularEnv):
@@ -39,3 +44,13 @@ class CoinGamblerEnv(TabularEnv):
             legal=legal[..., 0],
         )
         super().__init__(mdp.replace(gamma=gamma, start=goal // 2), **options)
+
+    @cached_property
+    def narrator(self) -> GamblerNarrator:
+        return GamblerNarrator(self.mdp, self.goal)
+
+    @cached_property
+    def scene(self) -> "GamblerScene":
+        from dp_envs.rendering import GamblerScene
+
+        return GamblerScene(self.narrator)

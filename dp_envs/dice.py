@@ -1,14 +1,19 @@
 """A dice game to 18."""
 
 from enum import IntEnum
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from dp_envs import parameters
 from dp_envs.episodic import episodic_model
 from dp_envs.model.validation import check_size
+from dp_envs.narration import DiceNarrator
 from dp_envs.tabular_env import Info, TabularEnv
+
+if TYPE_CHECKING:
+    from dp_envs.rendering import DiceScene
 
 
 class DiceAction(IntEnum):
@@ -62,3 +67,13 @@ class DiceEnv(TabularEnv):
     def details(self, state: Any, next_state: Any, action: Any = None) -> Info:
         roll = (next_state - state) * (action == DiceAction.ROLL.value)
         return {"total": state + roll, "roll": roll}
+
+    @cached_property
+    def narrator(self) -> DiceNarrator:
+        return DiceNarrator(self.mdp, self.target, self.prize)
+
+    @cached_property
+    def scene(self) -> "DiceScene":
+        from dp_envs.rendering import DiceScene
+
+        return DiceScene(self.narrator)

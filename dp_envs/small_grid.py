@@ -1,6 +1,7 @@
 """Sutton and Barto's example 4.1."""
 
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -9,7 +10,11 @@ from dp_envs.episodic import episodic_model
 from dp_envs.grid import MOVE_LABELS, Move, neighbours
 from dp_envs.model.labels import Coordinates
 from dp_envs.model.validation import check_size
+from dp_envs.narration import GridNarrator
 from dp_envs.tabular_env import TabularEnv
+
+if TYPE_CHECKING:
+    from dp_envs.rendering import SmallGridScene
 
 
 class SmallGridEnv(TabularEnv):
@@ -34,3 +39,13 @@ class SmallGridEnv(TabularEnv):
             action_labels=MOVE_LABELS,
         )
         super().__init__(mdp, **options)
+
+    @cached_property
+    def narrator(self) -> GridNarrator:
+        return GridNarrator(self.mdp, self.size)
+
+    @cached_property
+    def scene(self) -> "SmallGridScene":
+        from dp_envs.rendering import SmallGridScene
+
+        return SmallGridScene(self.narrator)

@@ -2,7 +2,8 @@
 
 import os
 from collections.abc import Sequence
-from typing import Any
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -12,8 +13,12 @@ from dp_envs.grid import MOVE_LABELS, OPPOSITE, Move, neighbours
 from dp_envs.model.labels import Coordinates
 from dp_envs.model.mdp import MDP
 from dp_envs.model.validation import SUM_TOLERANCE, check_size
+from dp_envs.narration import RoomNarrator
 from dp_envs.room import Cell, Room
 from dp_envs.tabular_env import TabularEnv
+
+if TYPE_CHECKING:
+    from dp_envs.rendering import RoomScene
 
 COURSE_LAYOUT = """
 .....
@@ -69,6 +74,16 @@ class SweepRobotEnv(TabularEnv):
             )
         self.crash_ends_episode = parameters.flag("crash_ends_episode", crash_ends_episode)
         super().__init__(self._model().replace(gamma=gamma), **options)
+
+    @cached_property
+    def narrator(self) -> RoomNarrator:
+        return RoomNarrator(self.mdp, self.room, self.cell_rewards, self.step_cost)
+
+    @cached_property
+    def scene(self) -> "RoomScene":
+        from dp_envs.rendering import RoomScene
+
+        return RoomScene(self.narrator)
 
     def _model(self) -> MDP:
         room = self.room

@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable, Sequence
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import gymnasium as gym
 import numpy as np
@@ -14,6 +14,10 @@ from dp_envs.model.mdp import MDP
 from dp_envs.model.rows import running_total
 from dp_envs.model.view import TableView
 from dp_envs.moment import Moment
+from dp_envs.narration import Narrator
+
+if TYPE_CHECKING:
+    from dp_envs.rendering import Scene, Window
 
 Info = dict[str, Any]
 
@@ -22,6 +26,8 @@ class TabularEnv(gym.Env[Any, Any]):
     """Plays an `MDP`. Observations are state numbers.
 
     An illegal action does what `P` says it does; with `strict=True` it raises instead.
+    Once the user closes the `human` window, `window_closed` is set and every step is truncated,
+    until `close()`.
     """
 
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}  # noqa: RUF012
@@ -36,6 +42,8 @@ class TabularEnv(gym.Env[Any, Any]):
         self.nS, self.nA = mdp.n_states, mdp.n_actions
         self.observation_space = gym.spaces.Discrete(self.nS)
         self.action_space = gym.spaces.Discrete(self.nA)
+        self.window_closed = False
+        self._window: Window | None = None
         self.s: int | None = None
         self._last_step: tuple[Any, ...] = ()
         self._steps, self._total_reward = 0, 0.0
@@ -65,6 +73,18 @@ class TabularEnv(gym.Env[Any, Any]):
         return Moment(self._state(), *self._last_step)._replace(
             steps=self._steps, total_reward=self._total_reward
         )
+
+    @cached_property
+    def narrator(self) -> Narrator:
+        """Puts any moment into words."""
+        return Narrator(self.mdp)
+
+    @cached_property
+    def scene(self) -> "Scene[Narrator]":
+        """Draws any moment. The first use imports pygame."""
+        from dp_envs.rendering import PlainScene
+
+        return PlainScene(self.narrator)
 
     def action_masks(self) -> Flags:
         """Which actions are legal now."""
@@ -99,11 +119,43 @@ class TabularEnv(gym.Env[Any, Any]):
         self._last_step = (state, action, reward, terminated, details)
         self._steps += 1
         self._total_reward += reward
-        return next_state, reward, terminated, False, self._report(next_state, details)
+        info = self._report(next_state, details)
+        return next_state, reward, terminated, self.window_closed, info
+
+    def render(self) -> Any:
+        if self.render_mode == "ansi":
+            return self.narrator.text(self.moment)
+        if self.render_mode == "rgb_array":
+            return self.scene.frame(self.moment)
+        if self.render_mode is None:
+            gym.logger.warn("render() does nothing without a render_mode: pass one to gym.make")
+        elif not self.window_closed:
+            self._show(self.moment)
+        return None
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+        self._window, self.window_closed = None, False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy makes its own pictures and opens its own window."""
+        state = self.__dict__ | {"_window": None}
+        state.pop("scene", None)
+        return state
 
     def details(self, state: Any, next_state: Any, action: Any = None) -> Info:
         """What a subclass adds to `info`, for one step or arrays of them. A reset has no action."""
         return {}
+
+    def _show(self, moment: Moment) -> None:
+        from dp_envs.rendering import Window
+
+        if self._window is None:
+            self._window = Window(self.scene.size, self.narrator.title)
+        self.scene.draw(self._window.surface, moment)
+        self._window.show(1 / self.metadata["render_fps"])
+        self.window_closed = self._window.closed
 
     def _report(self, state: int, details: Info) -> Info:
         if self.render_mode == "human":

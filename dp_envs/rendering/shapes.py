@@ -1,0 +1,115 @@
+"""Smooth shapes. pygame's are jagged, so each is drawn large, scaled down and remembered."""
+
+import math
+from collections.abc import Callable, Iterable, Sequence
+from functools import lru_cache
+from typing import Any, Concatenate, ParamSpec
+
+import pygame
+from pygame import Rect, Surface, Vector2
+
+from dp_envs.rendering.palette import Colour
+
+Point = Sequence[float]
+Details = ParamSpec("Details")
+
+_MAGNIFICATION = 4
+
+
+class Pen:
+    """Draws a sprite on the unit square, with (0, 0) at the top left."""
+
+    def __init__(self, size: tuple[int, int]) -> None:
+        self._size = size
+        self._canvas = Surface(Vector2(size) * _MAGNIFICATION, pygame.SRCALPHA)
+        self._scale = Vector2(self._canvas.size)
+
+    def box(self, colour: Colour, area: Point, radius: float = 0.0) -> None:
+        """`area` is (left, top, width, height); `radius` is a share of the shorter side."""
+        corner = round(radius * min(self._scale))
+        pygame.draw.rect(self._canvas, colour, self._rect(area), border_radius=corner)
+
+    def oval(self, colour: Colour, area: Point) -> None:
+        pygame.draw.ellipse(self._canvas, colour, self._rect(area))
+
+    def disc(self, colour: Colour, centre: Point, radius: float) -> None:
+        self.oval(colour, (centre[0] - radius, centre[1] - radius, 2 * radius, 2 * radius))
+
+    def polygon(self, colour: Colour, points: Iterable[Any]) -> None:
+        pygame.draw.polygon(self._canvas, colour, [self._point(point) for point in points])
+
+    def finish(self) -> Surface:
+        """The picture. Averaging with clear black leaves its alpha premultiplied."""
+        return pygame.transform.smoothscale(self._canvas, self._size)
+
+    def _point(self, point: Point) -> Vector2:
+        return Vector2(point[0] * self._scale.x, point[1] * self._scale.y)
+
+    def _rect(self, area: Point) -> Rect:
+        return Rect(self._point(area[:2]), self._point(area[2:]))
+
+
+def sprite(
+    paint: Callable[Concatenate[Pen, Details], None],
+) -> Callable[Concatenate[Surface, Rect, Details], None]:
+    """Turn `paint(pen, *details)` into `draw(surface, rect, *details)`. Details are hashable."""
+
+    @lru_cache(maxsize=256)
+    def picture(size: tuple[int, int], *details: Any, **named: Any) -> Surface:
+        pen = Pen(size)
+        paint(pen, *details, **named)
+        return pen.finish()
+
+    def draw(
+        surface: Surface, rect: Rect, /, *details: Details.args, **named: Details.kwargs
+    ) -> None:
+        if rect.width > 0 and rect.height > 0:
+            image = picture(rect.size, *details, **named)  # type: ignore[arg-type]
+            surface.blit(image, rect, special_flags=pygame.BLEND_PREMULTIPLIED)
+
+    draw.__doc__ = paint.__doc__
+    return draw
+
+
+def square(centre: Point, side: float) -> Rect:
+    return Rect(0, 0, side, side).move_to(center=centre)
+
+
+def draw_panel(surface: Surface, rect: Rect, colour: Colour, radius: int = 14) -> None:
+    """Fill a rectangle with rounded corners."""
+    radius = min(radius, rect.width // 2, rect.height // 2)
+    for corner in ("topleft", "topright", "bottomleft", "bottomright"):
+        place = {corner: getattr(rect, corner)}
+        _disc(surface, Rect(0, 0, 2 * radius, 2 * radius).move_to(**place), colour)
+    pygame.draw.rect(surface, colour, rect.inflate(-2 * radius, 0))
+    pygame.draw.rect(surface, colour, rect.inflate(0, -2 * radius))
+
+
+def draw_arrow(
+    surface: Surface, start: Point, end: Point, colour: Colour, width: float = 6
+) -> None:
+    """Draw an arrow whose shaft is `width` pixels wide and whose tip is at `end`."""
+    reach = round(end[0] - start[0]), round(end[1] - start[1])
+    if any(reach):
+        margin = 2 * math.ceil(1.5 * width)
+        rect = Rect(0, 0, abs(reach[0]) + margin, abs(reach[1]) + margin)
+        rect.center = round((start[0] + end[0]) / 2), round((start[1] + end[1]) / 2)
+        _arrow(surface, rect, rect.size, reach, colour, width)
+
+
+@sprite
+def _disc(pen: Pen, colour: Colour) -> None:
+    pen.oval(colour, (0, 0, 1, 1))
+
+
+@sprite
+def _arrow(
+    pen: Pen, size: tuple[int, int], reach: tuple[int, int], colour: Colour, width: float
+) -> None:
+    half = Vector2(reach) / 2
+    across = half.normalize().rotate(90) * width
+    neck = half - half.normalize() * min(2.4 * width, 1.3 * half.length())
+    side = [(-half, 0.5), (neck, 0.5), (neck, 1.4)]
+    outline = [point + across * spread for point, spread in side]
+    outline += [half, *(point - across * spread for point, spread in reversed(side))]
+    pen.polygon(colour, [(0.5 + x / size[0], 0.5 + y / size[1]) for x, y in outline])

@@ -1,0 +1,105 @@
+"""A window on the screen. Any number may be open, and each gets only its own events."""
+
+import os
+import time
+from collections import deque
+from weakref import WeakSet
+
+import pygame
+from pygame import Event, Surface
+
+_POLL_SECONDS = 0.01
+_MOST_UNREAD_EVENTS = 1000
+_open_windows: "WeakSet[Window]" = WeakSet()
+
+
+def has_display() -> bool:
+    """Whether a window would be seen. Without a display, SDL opens an invisible one."""
+    try:
+        _start_video()
+    except pygame.error:
+        return False
+    return pygame.display.get_driver() not in ("dummy", "offscreen")
+
+
+class Window:
+    """Draw on `surface`, then call `show`. Esc and the close button close the window."""
+
+    def __init__(self, size: tuple[int, int], title: str) -> None:
+        self.surface = Surface(size, depth=32)
+        self._title = title
+        self._native: pygame.Window | None = self._open_native()
+        self._unread: deque[Event] = deque(maxlen=_MOST_UNREAD_EVENTS)
+        _open_windows.add(self)
+
+    @property
+    def closed(self) -> bool:
+        return self not in _open_windows
+
+    def show(self, seconds: float = 0.0) -> None:
+        """Put `surface` on the screen, and keep it there that long unless the window is closed."""
+        deadline = time.monotonic() + seconds
+        _deliver_events()
+        self._present()
+        while not self.closed and (left := deadline - time.monotonic()) > 0:
+            time.sleep(min(left, _POLL_SECONDS))
+            _deliver_events()
+
+    def events(self) -> list[Event]:
+        """The events since the last call, among them any that were posted to no window."""
+        _deliver_events()
+        return [self._unread.popleft() for _ in range(len(self._unread))]
+
+    def close(self) -> None:
+        """Close this window alone. pygame stays up, since others may be using it."""
+        _open_windows.discard(self)
+        self._drop_native()
+
+    def _open_native(self) -> pygame.Window:
+        _start_video()
+        pygame.register_quit(_drop_natives)
+        return pygame.Window(self._title, self.surface.size)
+
+    def _drop_native(self) -> None:
+        if self._native is not None:
+            self._native.destroy()
+            self._native = None
+
+    def _present(self) -> None:
+        if not self.closed:
+            self._native = self._native or self._open_native()
+            self._native.get_surface().blit(self.surface)
+            self._native.flip()
+
+    def _receive(self, event: Event) -> None:
+        escape = event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
+        if escape or event.type in (pygame.WINDOWCLOSE, pygame.QUIT):
+            self.close()
+        elif event.type == pygame.WINDOWEXPOSED:
+            self._present()
+        else:
+            self._unread.append(event)
+
+
+def _start_video() -> None:
+    # SDL would turn SIGTERM into a request to close the window, and the process would live on.
+    os.environ.setdefault("SDL_NO_SIGNAL_HANDLERS", "1")
+    pygame.display.init()
+
+
+def _drop_natives() -> None:
+    """Gymnasium's own environments quit pygame as they close. Ours reopen when next shown."""
+    for window in _open_windows:
+        window._drop_native()
+
+
+def _deliver_events() -> None:
+    """pygame has one queue for all windows, so whoever reads it sorts it for the rest."""
+    if not pygame.display.get_init():
+        _drop_natives()
+        return
+    for event in pygame.event.get():
+        for window in list(_open_windows):
+            # An event that names no window is for all. One left by a closed window names None.
+            if not hasattr(event, "window") or event.window is window._native:
+                window._receive(event)
