@@ -45,5 +45,10 @@ def take_runs(starts: Ints, runs: Ints) -> tuple[Ints, Ints]:
     return taken, positions
 
 
+def sums_by(groups: Ints, terms: Floats, count: int) -> Floats:
+    """The sum of the terms in each of `count` groups."""
+    return np.bincount(groups, terms, count).astype(np.float64, copy=False)
+
+
 def largest_magnitude(values: Floats) -> float:
     return float(max(values.max(), -values.min()))

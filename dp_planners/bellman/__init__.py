@@ -1,0 +1,1 @@
+"""Backups, greedy choice, bounds and graph analysis: the only home of numba."""

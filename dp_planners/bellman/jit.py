@@ -1,0 +1,67 @@
+"""Compiles kernels with numba, but only once that pays.
+
+Loading numba and a cached kernel takes longer than a textbook problem does. So kernels start as
+the plain Python that they are, and the process switches when it has spent about that long.
+Costs are estimated, never clocked, so a program takes the same path on every run.
+"""
+
+import threading
+from collections.abc import Callable
+from functools import cache
+from typing import Any, TypeVar
+
+import numpy as np
+
+from dp_envs.arrays import Ints
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+SECONDS_PER_INTERPRETED_STEP = 4e-7
+_PATIENCE_SECONDS = 0.7
+# A call this slow uncompiled is one of many, and there is no point in waiting for the rest.
+_SLOW_CALL_SECONDS = 0.05
+
+_seconds_spent = 0.0
+_unregistered_helpers: list[Callable[..., Any]] = []
+_registering = threading.Lock()
+
+
+def worth_compiling(seconds: float) -> bool:
+    """Whether to compile, rather than spend `seconds` more on an uncompiled path."""
+    global _seconds_spent
+    _seconds_spent += _PATIENCE_SECONDS if seconds > _SLOW_CALL_SECONDS else seconds
+    return _seconds_spent >= _PATIENCE_SECONDS
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that kernels call. Numba's cache needs it in the same file as they are."""
+    _unregistered_helpers.append(function)
+    return function
+
+
+def kernel_for(function: Function, steps: float) -> Function:
+    """The function, compiled or not, for a call whose inner loop runs about `steps` times."""
+    return compiled(function) if worth_compiling(steps * SECONDS_PER_INTERPRETED_STEP) else function
+
+
+@cache
+def compiled(function: Callable[..., Any]) -> Any:
+    import numba.extending
+
+    # Reordering a sum is safe for our bounds, which hold for any order.
+    options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+    with _registering:
+        while _unregistered_helpers:
+            numba.extending.register_jitable(forceinline=True, **options)(
+                _unregistered_helpers.pop()
+            )
+    try:
+        return numba.njit(function, cache=True, nogil=True, **options)
+    except RuntimeError:
+        # Neither the package nor the home folder can be written to.
+        return numba.njit(function, nogil=True, **options)
+
+
+def unsigned(indices: Ints) -> Ints:
+    """32-bit indices as unsigned, which spares each use numba's test for a negative index."""
+    return indices.astype(np.int32, copy=False).view(np.uint32)

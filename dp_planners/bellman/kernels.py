@@ -1,0 +1,189 @@
+"""The inner loops of backups and sweeps, for sparse and dense rows alike.
+
+`starts[pair]` is where a pair's `weights` begin. Sparse rows list their `columns`; dense rows
+pass None and hold a weight for every state. Numba compiles each use of None separately, so an
+option that is off costs nothing.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from dp_envs.arrays import Floats, Ints
+from dp_planners.bellman.jit import helper
+
+ONE = np.uint32(1)
+
+
+@helper
+def expectation(starts: Ints, columns: Any, weights: Floats, values: Floats, pair: Any) -> Any:
+    if columns is None:
+        return np.dot(weights[starts[pair] : starts[pair] + len(values)], values)
+    total = 0.0
+    for entry in range(starts[pair], starts[pair + ONE]):
+        total += weights[entry] * values[columns[entry]]
+    return total
+
+
+@helper
+def best_of(
+    first_pair: Ints,
+    starts: Ints,
+    columns: Any,
+    weights: Floats,
+    rewards: Floats,
+    gamma: float,
+    values: Floats,
+    state: Any,
+) -> tuple[float, Any]:
+    best, best_pair = -np.inf, first_pair[state]
+    for pair in range(first_pair[state], first_pair[state + ONE]):
+        q = rewards[pair] + gamma * expectation(starts, columns, weights, values, pair)
+        if q > best:
+            best, best_pair = q, pair
+    return best, best_pair
+
+
+def back_up(
+    first_pair: Ints,
+    starts: Ints,
+    columns: Ints | None,
+    weights: Floats,
+    rewards: Floats,
+    gamma: float,
+    values: Floats,
+    new_values: Floats,
+    best_pairs: Ints,
+    first_state: Any,
+    last_state: Any,
+) -> tuple[float, float]:
+    """Back up a range of states. Returns the lowest and the highest change."""
+    lowest, highest = np.inf, -np.inf
+    for state in range(first_state, last_state):
+        best, best_pair = best_of(
+            first_pair, starts, columns, weights, rewards, gamma, values, state
+        )
+        new_values[state], best_pairs[state] = best, best_pair
+        lowest, highest = min(lowest, best - values[state]), max(highest, best - values[state])
+    return lowest, highest
+
+
+def back_up_contenders(
+    first_pair: Ints,
+    starts: Ints,
+    columns: Ints | None,
+    weights: Floats,
+    rewards: Floats,
+    gamma: float,
+    values: Floats,
+    new_values: Floats,
+    best_pairs: Ints,
+    ceilings: Floats,
+    rise: float,
+    first_state: Any,
+    last_state: Any,
+) -> tuple[float, float]:
+    """`back_up` that reads only the rows of pairs that may be best.
+
+    No pair's Q value is above its `ceilings` entry plus `rise`. `best_pairs` holds a guess.
+    """
+    lowest, highest = np.inf, -np.inf
+    for state in range(first_state, last_state):
+        guess = best_pair = best_pairs[state]
+        best = rewards[guess] + gamma * expectation(starts, columns, weights, values, guess)
+        ceilings[guess] = best - rise
+        for pair in range(first_pair[state], first_pair[state + ONE]):
+            if ceilings[pair] + rise > best and pair != guess:
+                q = rewards[pair] + gamma * expectation(starts, columns, weights, values, pair)
+                ceilings[pair] = q - rise
+                if q > best:
+                    best, best_pair = q, pair
+        new_values[state], best_pairs[state] = best, best_pair
+        lowest, highest = min(lowest, best - values[state]), max(highest, best - values[state])
+    return lowest, highest
+
+
+def back_up_chain(
+    starts: Ints,
+    columns: Ints | None,
+    weights: Floats,
+    rewards: Floats,
+    gamma: float,
+    values: Floats,
+    new_values: Floats,
+    first_state: Any,
+    last_state: Any,
+) -> tuple[float, float]:
+    """`back_up` where each state has one pair."""
+    lowest, highest = np.inf, -np.inf
+    for state in range(first_state, last_state):
+        value = rewards[state] + gamma * expectation(starts, columns, weights, values, state)
+        new_values[state] = value
+        lowest, highest = min(lowest, value - values[state]), max(highest, value - values[state])
+    return lowest, highest
+
+
+def sweep(
+    first_pair: Ints,
+    starts: Ints,
+    columns: Ints | None,
+    weights: Floats,
+    rewards: Floats,
+    gamma: float,
+    values: Floats,
+    best_pairs: Ints,
+    order: Ints,
+) -> tuple[float, float]:
+    lowest, highest = np.inf, -np.inf
+    for state in order:
+        best, best_pairs[state] = best_of(
+            first_pair, starts, columns, weights, rewards, gamma, values, state
+        )
+        lowest, highest = min(lowest, best - values[state]), max(highest, best - values[state])
+        values[state] = best
+    return lowest, highest
+
+
+def sweep_q(
+    first_pair: Ints,
+    starts: Ints,
+    columns: Ints | None,
+    weights: Floats,
+    rewards: Floats,
+    gamma: float,
+    values: Floats,
+    order: Ints,
+    q: Floats,
+    policy: Floats | None,
+) -> None:
+    """Update Q pair by pair, and keep `values` equal to its maximum or its mean under `policy`."""
+    for state in order:
+        own = slice(first_pair[state], first_pair[state + ONE])
+        for pair in range(first_pair[state], first_pair[state + ONE]):
+            q[pair] = rewards[pair] + gamma * expectation(starts, columns, weights, values, pair)
+            values[state] = q[own].max() if policy is None else np.dot(policy[own], q[own])
+
+
+def count_entries(starts: Ints, pairs: Ints, new_starts: Ints) -> None:
+    total = 0
+    for row in range(len(pairs)):
+        total += starts[pairs[row] + ONE] - starts[pairs[row]]
+        new_starts[row + 1] = total
+
+
+def copy_rows(
+    starts: Ints,
+    columns: Ints,
+    weights: Floats,
+    pairs: Ints,
+    new_starts: Ints,
+    new_columns: Ints,
+    new_weights: Floats,
+    first_row: Any,
+    last_row: Any,
+) -> None:
+    for row in range(first_row, last_row):
+        entry = starts[pairs[row]]
+        for place in range(new_starts[row], new_starts[row + ONE]):
+            new_columns[place], new_weights[place] = columns[entry], weights[entry]
+            entry += ONE

@@ -1,0 +1,203 @@
+"""Operators whose rows are listed in memory, sparse or dense, and so run on the kernels."""
+
+from abc import abstractmethod
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import Any
+
+import numpy as np
+import scipy
+
+from dp_envs.arrays import Floats, Ints, largest_magnitude, run_lengths, take_runs
+from dp_envs.threads import in_parallel
+from dp_planners.bellman import kernels
+from dp_planners.bellman.jit import compiled, kernel_for, unsigned, worth_compiling
+from dp_planners.bellman.operator import Backup, Bellman, Matrix
+
+# Skipping a pair pays once its row takes longer to read than its ceiling does.
+_LEAST_ROW_WORTH_SKIPPING = 8
+_ENTRIES_THAT_NEED_COMPILING = 300_000
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class ListedBellman(Bellman):
+    @property
+    @abstractmethod
+    def row_arrays(self) -> tuple[Ints, Ints | None, Floats]:
+        """The kernels' `starts`, `columns` and `weights`."""
+
+    @property
+    @abstractmethod
+    def _interpreted_steps(self) -> int:
+        """The Python steps that a kernel takes over every row."""
+
+    def backup(self, values: Floats) -> Backup:
+        if not self._uses_kernels():
+            return super().backup(values)
+        new_values = np.empty(self.n_states)
+        shared = (*self._kernel_arguments, values, new_values)
+        if self.is_chain:
+            pairs = self.first_pair[:-1]
+            task = partial(compiled(kernels.back_up_chain), *shared[1:])
+        elif self.n_entries < _LEAST_ROW_WORTH_SKIPPING * self.n_pairs:
+            pairs = np.empty(self.n_states, np.int32)
+            task = partial(compiled(kernels.back_up), *shared, unsigned(pairs))
+        else:
+            pairs, ceilings, rise = self._ceilings.advance(self, values)
+            kernel = compiled(kernels.back_up_contenders)
+            task = partial(kernel, *shared, unsigned(pairs), ceilings, rise)
+        lows, highs = zip(*_over_rows(task, self.n_states, self.n_entries), strict=True)
+        return Backup(new_values, pairs, min(lows), max(highs))
+
+    def sweep(self, values: Floats, order: Ints | None = None) -> Backup:
+        values, pairs = values.copy(), self.first_pair[:-1].copy()
+        kernel = kernel_for(kernels.sweep, self._interpreted_steps)
+        changes = kernel(*self._kernel_arguments, values, unsigned(pairs), self._order(order))
+        return Backup(values, pairs, *changes)
+
+    def sweep_q(self, q: Floats, order: Ints | None = None, policy: Floats | None = None) -> Floats:
+        q, values = q.copy(), self.best(q) if policy is None else self.mean(q, policy)
+        kernel = kernel_for(kernels.sweep_q, self._interpreted_steps + 4 * self.n_pairs)
+        kernel(*self._kernel_arguments, values, self._order(order), q, policy)
+        return q
+
+    def _order(self, order: Ints | None) -> Ints:
+        return unsigned(self._one_pair_each[:-1] if order is None else order)
+
+    def _uses_kernels(self) -> bool:
+        large = self.n_entries > _ENTRIES_THAT_NEED_COMPILING
+        return worth_compiling(np.inf if large else 1e-5 + 1e-8 * self.n_pairs)
+
+    @cached_property
+    def _kernel_arguments(self) -> tuple[Ints, Ints, Ints | None, Floats, Floats, float]:
+        return unsigned(self.first_pair), *self.row_arrays, self.rewards, self.gamma
+
+    @cached_property
+    def _ceilings(self) -> "_Ceilings":
+        return _Ceilings(self)
+
+
+class _Ceilings:
+    """Upper limits on Q values, carried from one backup to the next (Hastings' test).
+
+    When no value rises by more than d, no Q value rises by more than gamma * d. The limits
+    start from values of zero, at which the Q values are the rewards.
+    """
+
+    def __init__(self, bellman: Bellman) -> None:
+        self._limits, self._rise = bellman.rewards.copy(), 0.0
+        self._values, self._size = np.zeros(bellman.n_states), 0.0
+        self._pairs = bellman.best_pairs(bellman.rewards).astype(np.int32)
+
+    def advance(self, bellman: Bellman, values: Floats) -> tuple[Ints, Floats, float]:
+        highest = float((values - self._values).max())
+        size = largest_magnitude(values)
+        margin = size + self._size + abs(self._rise)
+        self._rise += bellman.gamma * (highest if bellman.exits is None else max(highest, 0.0))
+        self._rise += bellman.rounding(margin, margin)
+        self._values, self._size, self._pairs = values.copy(), size, self._pairs.copy()
+        return self._pairs, self._limits, self._rise
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class SparseBellman(ListedBellman):
+    starts: Ints
+    columns: Ints
+    weights: Floats
+
+    @staticmethod
+    def fields_of(matrix: Matrix) -> dict[str, Any]:
+        return {
+            "starts": matrix.indptr.astype(np.int32, copy=False),
+            "columns": matrix.indices.astype(np.int32, copy=False),
+            "weights": matrix.data,
+        }
+
+    @classmethod
+    def of(cls, matrix: Matrix, **fields: Any) -> "SparseBellman":
+        return cls(**cls.fields_of(matrix), **fields)
+
+    def expect(self, values: Floats) -> Floats:
+        return self._stored @ values
+
+    def matrix(self) -> Matrix:
+        if self.weights.all():
+            return self._stored
+        matrix = self._stored.copy()
+        matrix.eliminate_zeros()
+        return matrix
+
+    @property
+    def n_entries(self) -> int:
+        return len(self.weights)
+
+    @property
+    def row_arrays(self) -> tuple[Ints, Ints, Floats]:
+        return unsigned(self.starts), unsigned(self.columns), self.weights
+
+    @property
+    def _interpreted_steps(self) -> int:
+        return self.n_entries + 2 * self.n_pairs
+
+    def _taken(self, pairs: Ints) -> dict[str, Any]:
+        if not self._uses_kernels():
+            starts, entries = take_runs(self.starts, pairs)
+            columns, weights = self.columns[entries], self.weights[entries]
+        else:
+            starts = np.zeros(len(pairs) + 1, np.int32)
+            compiled(kernels.count_entries)(self.row_arrays[0], unsigned(pairs), unsigned(starts))
+            columns, weights = np.empty(starts[-1], np.int32), np.empty(starts[-1])
+            targets = unsigned(pairs), unsigned(starts), unsigned(columns), weights
+            task = partial(compiled(kernels.copy_rows), *self.row_arrays, *targets)
+            _over_rows(task, len(pairs), len(weights))
+        return {"starts": starts, "columns": columns, "weights": weights}
+
+    def _mixed(self, mixture: Matrix) -> tuple[dict[str, Any], int]:
+        matrix = mixture @ self._stored
+        return self.fields_of(matrix), int(run_lengths(matrix.indptr).max())
+
+    @cached_property
+    def _stored(self) -> Matrix:
+        shape = (self.n_pairs, self.n_states)
+        return scipy.sparse.csr_array((self.weights, self.columns, self.starts), shape)
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class DenseBellman(ListedBellman):
+    table: Floats
+    rows: Ints | None = None
+    """Each pair's row of `table`, unless they are in order. A policy then copies no rows."""
+
+    def expect(self, values: Floats) -> Floats:
+        return self.array.dot(values)
+
+    def matrix(self) -> Matrix:
+        return scipy.sparse.csr_array(self.array)
+
+    @cached_property
+    def array(self) -> Floats:
+        return self.table if self.rows is None else self.table.take(self.rows, axis=0)
+
+    @property
+    def n_entries(self) -> int:
+        return self.n_pairs * self.n_states
+
+    @property
+    def row_arrays(self) -> tuple[Ints, None, Floats]:
+        rows = np.arange(self.n_pairs) if self.rows is None else self.rows
+        return rows.astype(np.int64) * self.n_states, None, self.table.ravel()
+
+    @property
+    def _interpreted_steps(self) -> int:
+        return 4 * self.n_pairs
+
+    def _taken(self, pairs: Ints) -> dict[str, Any]:
+        return {"rows": pairs if self.rows is None else self.rows[pairs]}
+
+    def _mixed(self, mixture: Matrix) -> tuple[dict[str, Any], int]:
+        table = mixture @ self.array
+        return {"table": table, "rows": None}, int(np.count_nonzero(table, axis=1).max())
+
+
+def _over_rows(task: Any, count: int, work: int) -> list[Any]:
+    return in_parallel(lambda start, stop: task(np.uint32(start), np.uint32(stop)), count, work)

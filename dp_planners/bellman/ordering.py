@@ -1,0 +1,78 @@
+"""An order of the states in which value flows forwards, whatever numbers the caller gave them."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dp_envs.arrays import Floats, Ints, run_lengths
+from dp_planners.bellman.graph import adjacency, breadth_first, strong_components
+from dp_planners.bellman.jit import kernel_for, unsigned
+from dp_planners.bellman.listed import SparseBellman
+
+_HUB_FACTOR = 100
+_SHARE_OF_RANGE_AT_TOP = 1e-3
+
+
+class Ordering(NamedTuple):
+    order: Ints
+    """The states, first to last."""
+    places: Ints
+    """Each state's place in `order`."""
+    bandwidth: int
+    """How many places apart a state and its successor can be."""
+
+
+def flow_order(bellman: SparseBellman, values: Floats) -> Ordering:
+    """Strong components after those they lead to; within each, the nearest to the best first.
+
+    Hubs, such as the state that a reset leads to, would make everything near and strongly
+    connected, so they are left out of the graph.
+    """
+    starts, columns = distinct_successors(bellman.first_pair, *bellman.row_arrays)
+    hubs = np.bincount(columns, minlength=len(values)) > _HUB_FACTOR * len(columns) / len(values)
+    graph = adjacency(starts, columns)
+    if hubs.any():
+        graph = graph.copy()
+        graph.data[hubs[columns]] = 0
+        graph.eliminate_zeros()
+    incoming = graph.T.tocsr()
+    del graph
+    reachable = run_lengths(incoming.indptr) > 0
+    top = values.max(where=reachable, initial=values.min())
+    sources = values >= top - _SHARE_OF_RANGE_AT_TOP * (top - np.median(values))
+    nearest = breadth_first(incoming, sources)
+    missed = np.ones(len(values), bool)
+    missed[nearest] = False
+    order = np.concatenate((nearest, missed.nonzero()[0]), dtype=np.int32)
+    order = order[(-strong_components(incoming))[order].argsort(kind="stable")]
+    places = np.empty_like(order)
+    places[order] = np.arange(len(order), dtype=np.int32)
+    gaps = places[columns] - places.repeat(run_lengths(starts))
+    return Ordering(order, places, int(max(gaps.max(initial=0), -gaps.min(initial=0))))
+
+
+def distinct_successors(
+    first_pair: Ints, starts: Ints, columns: Ints, weights: Floats, shift: int = 0
+) -> tuple[Ints, Ints]:
+    """The graph between blocks of `2 ** shift` states, with no loop and no edge twice."""
+    edges = starts[np.append(first_pair[: -1 : 1 << shift], first_pair[-1])]
+    new_starts, new_columns = np.zeros(len(edges), np.int32), np.empty(len(columns), np.int32)
+    kernel = kernel_for(_list_distinct, len(columns))
+    kernel(edges, columns, weights, shift, unsigned(new_starts), unsigned(new_columns))
+    return new_starts, new_columns[: new_starts[-1]].copy()
+
+
+def _list_distinct(
+    starts: Ints, columns: Ints, weights: Floats, shift: int, new_starts: Ints, new_columns: Ints
+) -> None:
+    last_seen_from = np.full(len(starts) - 1, -1, np.int32)
+    count = 0
+    for block in range(len(starts) - 1):
+        last_seen_from[block] = block
+        for entry in range(starts[block], starts[block + 1]):
+            target = np.uint32(columns[entry] >> shift)
+            if last_seen_from[target] != block and weights[entry] != 0:
+                last_seen_from[target] = block
+                new_columns[count] = target
+                count += 1
+        new_starts[block + 1] = count

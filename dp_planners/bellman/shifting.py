@@ -1,0 +1,22 @@
+"""MacQueen's shift.
+
+Where no episode ends, adding a constant to all values lowers every change by the same amount.
+So only the span of the changes has to shrink, and one shift then centres them on zero.
+"""
+
+from dp_envs.arrays import Floats
+from dp_planners.bellman.operator import Backup, Bellman
+
+
+def shifted_residual(bellman: Bellman, backup: Backup) -> float:
+    """The most that another backup would change the `shifted` values."""
+    if bellman.exits is not None:
+        return backup.largest_change
+    return (backup.highest_change - backup.lowest_change) / 2
+
+
+def shifted(bellman: Bellman, backup: Backup) -> Floats:
+    if bellman.exits is not None:
+        return backup.values
+    middle = (backup.lowest_change + backup.highest_change) / 2
+    return backup.values + middle * bellman.gamma / (1 - bellman.gamma)

@@ -1,0 +1,64 @@
+"""The default planner."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any
+
+import numpy as np
+
+from dp_envs.arrays import largest_magnitude
+from dp_planners.bellman.factored import FactoredBellman
+from dp_planners.planners.auto.stages import settle, stages
+from dp_planners.planners.average import average_policy_iteration, relative_value_iteration
+from dp_planners.planners.base import Goal, Planner, Proposal, Task
+
+_MOST_STATES_TO_SOLVE_AT_ONCE = 500
+_RELATIVE_SWEEPS = 500
+
+
+@dataclass(frozen=True)
+class Auto(Planner):
+    """Chooses its method from the model's structure and from the progress that it sees."""
+
+    def steps(self, task: Task) -> Iterator[Proposal]:
+        bellman = task.target
+        for last in stages(bellman, task.values, task.precision):
+            yield last
+
+        # Still asked for more: solve for the remaining error, which rounding disturbs far less.
+        values, previous_size = last.values, np.inf
+        while True:
+            advantages, _ = bellman.advantages(values)
+            residual = largest_magnitude(bellman.best(advantages))
+            precision = min(task.precision, residual / 1000)
+            correction = settle(bellman.with_rewards(advantages), np.zeros_like(values), precision)
+            size = largest_magnitude(correction)
+            if not 0 < size < previous_size / 2:
+                return
+            values, previous_size = values + correction, size
+            yield Proposal(values, stable=True, method="iterative refinement")
+
+    def average_steps(self, task: Task) -> Iterator[Proposal]:
+        bellman, bias = task.target, task.values
+        if isinstance(bellman, FactoredBellman) and not bellman.can_be_listed:
+            yield from relative_value_iteration(bellman, bias)
+        if bellman.n_states > _MOST_STATES_TO_SOLVE_AT_ONCE:
+            for proposal in islice(relative_value_iteration(bellman, bias), _RELATIVE_SWEEPS):
+                yield proposal
+            bias = proposal.values
+        yield from average_policy_iteration(bellman, bellman.backup(bias).pairs)
+
+    def check_horizon(self) -> None:
+        pass
+
+
+@dataclass(frozen=True, eq=False)
+class AutoEvaluation(Auto):
+    """`Auto` on a fixed policy."""
+
+    policy: Any
+
+    @property
+    def goal(self) -> Goal:
+        return Goal(policy=self.policy)

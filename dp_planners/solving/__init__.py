@@ -1,0 +1,1 @@
+"""The one loop that runs every planner, its stopping rule, and what it returns."""

@@ -1,0 +1,104 @@
+"""Reads a policy in any of the forms that users give."""
+
+import inspect
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dp_envs import MDP
+from dp_envs.arrays import Flags, Floats, Ints
+from dp_envs.model import validation
+from dp_planners.solving.solution import Solution
+
+FORMS = (
+    "'uniform', an (S,) array of actions, an (S, A) array of probabilities, a Solution, "
+    "a function of the observation, or an object with predict()"
+)
+_BATCH = 4096
+
+
+def action_table(policy: Any, mask: Flags) -> Ints | Floats:
+    """Actions by state (integers) or probabilities by state and action (floats).
+
+    A policy that depends on the time step has that as a first axis. Actions may be illegal.
+    """
+    if isinstance(policy, Solution):
+        if policy.mdp.action_mask.shape != mask.shape:
+            raise ValueError(
+                f"the policy is a solution for {policy.mdp.action_mask.shape} states and actions, "
+                f"but this problem has {mask.shape}"
+            )
+        return policy.policy if policy.deterministic else policy.action_probabilities
+    if isinstance(policy, str) and policy == "uniform":
+        return mask / mask.sum(axis=1, keepdims=True)
+    if hasattr(policy, "predict"):
+        batches = np.array_split(np.arange(len(mask)), 1 + len(mask) // _BATCH)
+        policy = np.concatenate([predicted(policy, each, mask[each]) for each in batches])
+    elif callable(policy):
+        policy = [policy(state) for state in range(len(mask))]
+    elif isinstance(policy, dict) and all(state in policy for state in range(len(mask))):
+        policy = [policy[state] for state in range(len(mask))]
+    elif not isinstance(policy, list | tuple | range) and not hasattr(policy, "__array__"):
+        raise ValueError(f"a policy must be {FORMS}; not {policy!r:.80}")
+    return _checked_table(validation.as_floats("the policy", policy, copy=True), *mask.shape)
+
+
+def predicted(model: Any, observations: Any, masks: Flags) -> Ints:
+    """The actions of an object with Stable-Baselines3's `predict`, for a batch of observations."""
+    offered = {"deterministic": True, "action_masks": masks}
+    taken = inspect.signature(model.predict).parameters
+    if any(each.kind is each.VAR_KEYWORD for each in taken.values()):
+        options = {"deterministic": True}
+    else:
+        options = {name: value for name, value in offered.items() if name in taken}  # type: ignore[misc]
+    return np.asarray(model.predict(observations, **options)[0]).reshape(-1)
+
+
+def depends_on_time(table: NDArray[Any]) -> bool:
+    return table.ndim == (3 if table.dtype.kind == "f" else 2)
+
+
+def over_pairs(table: NDArray[Any], mdp: MDP) -> Any:
+    """An `action_table` as chosen pairs or pair weights. It must keep to legal actions."""
+    mask, first_pair = mdp.action_mask, mdp.table.first_pair[:-1]
+    states = np.arange(mdp.n_states)
+    if table.dtype.kind == "f":
+        illegal = (table > 0) & ~mask
+        _refuse_illegal(mdp, *illegal.nonzero()[-2:])
+        weights = table[..., mask]
+        weights[..., first_pair] += table.sum(axis=-1, where=illegal)
+        return weights
+    legal = mask[states, table]
+    _refuse_illegal(mdp, (~legal).nonzero()[-1], table[~legal])
+    return np.where(legal, mdp.table.row_numbers[states, table], first_pair)
+
+
+def _refuse_illegal(mdp: MDP, states: Ints, actions: Ints) -> None:
+    """Once the episode is over, any action will do."""
+    table = mdp.table
+    for place in np.unique(states, return_index=True)[1]:
+        state = states[place]
+        pair = table.first_pair[state]
+        outcomes = {outcome[1:3] for outcome in table.rows.outcomes(pair)}
+        if table.first_pair[state + 1] > pair + 1 or outcomes != {(state, 0)}:
+            raise ValueError(
+                f"state {state}, action {actions[place]}: the policy takes an illegal action. "
+                "To count it as step() does, use score(), or evaluate on mdp.unmasked()"
+            )
+
+
+def _checked_table(table: Floats, n_states: int, n_actions: int) -> Ints | Floats:
+    def locate(row: int) -> str:
+        return f"the policy, state {row % n_states}"
+
+    if table.size and table.ndim in (2, 3) and table.shape[-2:] == (n_states, n_actions):
+        rows = validation.normalised_matrix(table.reshape(-1, n_actions), locate)
+        return rows.reshape(table.shape)
+    if table.size and table.ndim in (1, 2) and table.shape[-1] == n_states:
+        actions = validation.checked_indices("action", table.ravel(), n_actions, locate)
+        return actions.reshape(table.shape)
+    raise ValueError(
+        f"the policy must have shape ({n_states},) of actions or ({n_states}, {n_actions}) of "
+        f"probabilities, not {table.shape}"
+    )

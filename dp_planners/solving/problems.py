@@ -1,0 +1,40 @@
+"""Finds the model in whatever the caller passes as a problem."""
+
+from collections.abc import Mapping
+from contextlib import closing
+from difflib import get_close_matches
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from dp_envs import MDP
+
+
+def as_mdp(problem: Any) -> MDP:
+    """The model of an environment, an id, an `MDP` or a `P` table."""
+    if isinstance(problem, MDP):
+        return problem
+    if isinstance(problem, str):
+        with closing(make_env(problem)) as env:
+            return MDP.from_env(env)
+    if isinstance(problem, Mapping | list | tuple | np.ndarray):
+        return MDP.from_table(problem)
+    if isinstance(problem, gym.Env) or hasattr(problem, "num_envs"):
+        return MDP.from_env(problem)
+    raise ValueError(
+        f"the problem must be an environment, an id, an MDP or a P table, not {problem!r:.80}"
+    )
+
+
+def make_env(env_id: str, **settings: Any) -> gym.Env[Any, Any]:
+    """`gym.make`, with a wrong id refused as any other wrong input is."""
+    try:
+        return gym.make(env_id, **settings)
+    except gym.error.UnregisteredEnv as error:
+        known = {name.lower(): name for name in gym.registry}
+        guesses = get_close_matches(env_id.lower(), known, n=1)
+        hint = f" Did you mean {known[guesses[0]]!r}?" if guesses else ""
+        raise ValueError(f"there is no environment {env_id!r}.{hint}") from error
+    except (gym.error.Error, ImportError) as error:
+        raise ValueError(f"cannot make the environment {env_id!r}: {error}") from error

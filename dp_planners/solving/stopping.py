@@ -1,0 +1,44 @@
+"""When to bound the error, which costs a backup or more, and when to give up."""
+
+import math
+
+from dp_planners.planners.base import Proposal
+
+_FIRST_CHECKPOINT = 16
+_MOST_STEPS_AHEAD = 100_000_000
+
+
+class Schedule:
+    def __init__(self, tol: float, gamma: float, n_states: int) -> None:
+        self._tol = tol
+        self._small_change = tol * (1 - gamma) / gamma if 0 < gamma < 1 else tol
+        self._checkpoint = _FIRST_CHECKPOINT
+        # News of a reward may need a step for each state before the error moves at all.
+        self._patience = 1000 + 2 * n_states
+        self._reference: tuple[int, float] | None = None
+
+    def is_due(self, step: int, proposal: Proposal, change: float) -> bool:
+        if proposal.stable is None:
+            return change <= self._small_change or step >= self._checkpoint
+        return proposal.stable or step >= max(self._checkpoint, self._patience)
+
+    def note_failure(self, step: int, change: float, bound: float) -> None:
+        """Expect the bound to shrink as the changes do."""
+        self._checkpoint = max(_FIRST_CHECKPOINT, step + step // 2)
+        shortfall = min(0.9, self._tol / bound) if bound else 0
+        self._small_change = change * shortfall if change else -1.0
+
+    def is_hopeless(self, step: int, bound: float) -> bool:
+        """Whether at its present rate the bound would take all but for ever to reach `tol`."""
+        if step < self._patience or not math.isfinite(bound):
+            return False
+        if self._reference is None:
+            self._reference = step, bound
+        then, bound_then = self._reference
+        if step < 2 * then:
+            return False
+        self._reference = step, bound
+        if not 0 < bound < bound_then:
+            return True
+        rate = math.log(bound_then / bound) / (step - then)
+        return math.log(bound / self._tol) > rate * _MOST_STEPS_AHEAD
