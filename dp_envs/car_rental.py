@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dp_envs import parameters
-from dp_envs.arrays import Floats
+from dp_envs.arrays import Floats, sums_by
 from dp_envs.model.factored import Factor
 from dp_envs.model.mdp import MDP
 from dp_envs.model.validation import check_size
@@ -116,10 +116,17 @@ class Lot(Factor):
         return self._parked(levels - rentals, returns), self.price * rentals, details
 
     def _rented(self, cars: Any, requests: Any) -> Any:
-        return np.minimum(cars, requests)
+        return _smaller(cars, requests)
 
     def _parked(self, cars: Any, returns: Any) -> Any:
-        return np.minimum(cars + returns, self.capacity)
+        return _smaller(cars + returns, self.capacity)
+
+
+def _smaller(first: Any, second: Any) -> Any:
+    """NumPy's minimum, which would take most of a single step's time on plain integers."""
+    if type(first) is int:
+        return first if first < second else second
+    return np.minimum(first, second)
 
 
 def _spread(next_levels: Any, probabilities: Floats) -> Floats:
@@ -127,7 +134,7 @@ def _spread(next_levels: Any, probabilities: Floats) -> Floats:
     size = len(next_levels)
     cells = next_levels + size * np.arange(size)[:, None]
     weights = np.tile(probabilities, size)
-    return np.bincount(cells.ravel(), weights, size * size).reshape(size, size).astype(float)
+    return sums_by(cells.ravel(), weights, size * size).reshape(size, size)
 
 
 def _poisson(rate: float, cap: int) -> Floats:

@@ -81,7 +81,7 @@ def _upper(
     errors_model, real = bellman.with_rewards(advantages + errors), True
     if at_top.any():
         errors_model, origin = ended_in(errors_model, at_top)
-        real = origin != ENDED  # type: ignore[assignment]
+        real = origin != ENDED
     correction, gains, rounding = _corrected(errors_model, margin * real, solver)
     if not (gains < -rounding).all(where=real):
         return None

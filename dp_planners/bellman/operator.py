@@ -24,6 +24,7 @@ from dp_envs.arrays import (
     largest_magnitude,
     run_lengths,
     run_numbers,
+    sums_by,
 )
 from dp_envs.model.rows import FieldsOnly, pick, settled_means
 
@@ -143,8 +144,7 @@ class Bellman(FieldsOnly, ABC):
         matrix = self.matrix()
         pairs = run_numbers(matrix.indptr)
         terms = matrix.data * (values[matrix.indices] - self.spread(values)[pairs])
-        drift, size = (np.bincount(pairs, each, self.n_pairs) for each in (terms, np.abs(terms)))
-        return drift.astype(float), size.astype(float)
+        return sums_by(pairs, terms, self.n_pairs), sums_by(pairs, np.abs(terms), self.n_pairs)
 
     @property
     def leaks(self) -> Floats | float:

@@ -55,7 +55,7 @@ class PolicyIteration(SweepingPlanner):
             stable = not changes.any()
             yield evaluated._replace(stable=stable, largest_change=None, method=None)
             if stable:
-                if self.theta is not None or precision < bellman.noise(evaluated.values) / 1000:
+                if self.theta is not None or precision <= bellman.noise(evaluated.values) / 1000:
                     return
                 precision /= 1000
 

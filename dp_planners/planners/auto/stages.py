@@ -4,7 +4,9 @@ from collections import deque
 from collections.abc import Iterator
 from contextlib import suppress
 
-from dp_envs.arrays import Floats
+import numpy as np
+
+from dp_envs.arrays import Floats, largest_magnitude
 from dp_planners.bellman.howard import EndlessPolicyError, howard
 from dp_planners.bellman.linear import ChainSolver
 from dp_planners.bellman.listed import SparseBellman
@@ -21,8 +23,12 @@ _WIDEST_BAND = 8
 
 
 def stages(bellman: Bellman, values: Floats, precision: float) -> Iterator[Proposal]:
-    """Proposals until a backup changes no value by more than `precision`, or rounding intervenes."""
+    """Proposals until a backup changes no value by more than `precision` or rounding."""
+    if bellman.noise(values) > precision and _is_worse_than_zero(bellman, values):
+        values = np.zeros_like(values)
     solver = ChainSolver()
+    if bellman.n_states <= _MOST_STATES_TO_SOLVE_AT_ONCE:
+        precision = 0.0
     if bellman.n_states > _MOST_STATES_TO_SOLVE_AT_ONCE:
         sparse = (
             isinstance(bellman, SparseBellman) and bellman.n_entries > _LEAST_ENTRIES_TO_REORDER
@@ -48,7 +54,8 @@ def exactly(
     solver = solver or ChainSolver()
     with suppress(EndlessPolicyError):
         pairs = bellman.backup(values).pairs
-        for values in howard(bellman, pairs, values, precision, solver):
+        rounds = howard(bellman, pairs, values, precision, solver)
+        for values in rounds:
             yield Proposal(values, stable=False, method=_DIRECT)
     yield Proposal(values, 0, stable=True, method=_DIRECT)
 
@@ -56,3 +63,8 @@ def exactly(
 def settle(bellman: Bellman, values: Floats, precision: float) -> Floats:
     """The last of the `stages`."""
     return deque(stages(bellman, values, precision), maxlen=1)[0].values
+
+
+def _is_worse_than_zero(bellman: Bellman, values: Floats) -> bool:
+    from_zero = largest_magnitude(bellman.best(bellman.rewards))
+    return not bellman.backup(values).largest_change + bellman.noise(values) <= from_zero

@@ -19,7 +19,7 @@ _ENTRIES_PER_CALL = 20_000
 def synchronous(
     bellman: Bellman, values: Floats, precision: float, patience: float
 ) -> Generator[Proposal, None, Proposal]:
-    """Iterate until the residual is within `precision`, or falls too slowly after `patience` sweeps.
+    """Iterate until the residual is within `precision`, or falls too slowly to go on.
 
     Returns the last proposal, which is stable in the first case.
     """
