@@ -21,6 +21,9 @@ class DiceAction(IntEnum):
     ROLL = 1
 
 
+_ROLL = DiceAction.ROLL.value
+
+
 class DiceEnv(TabularEnv):
     """Roll a die and add it up, aiming to hit the target exactly.
 
@@ -65,7 +68,7 @@ class DiceEnv(TabularEnv):
         super().__init__(mdp.replace(gamma=gamma, start=0, action_labels=labels), **options)
 
     def details(self, state: Any, next_state: Any, action: Any = None) -> Info:
-        roll = (next_state - state) * (action == DiceAction.ROLL.value)
+        roll = (next_state - state) * (action == _ROLL)
         return {"total": state + roll, "roll": roll}
 
     @cached_property

@@ -1,5 +1,6 @@
 """Any model as a Gymnasium environment."""
 
+from bisect import bisect
 from collections.abc import Hashable, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -93,28 +94,29 @@ class TabularEnv(gym.Env[Any, Any]):
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[int, Info]:
         """Start from the model's start distribution, or from `options={"state": s}`."""
         super().reset(seed=seed)
-        if options and (unknown := options.keys() - {"state"}):
-            raise ValueError(f"unknown reset option {unknown.pop()!r}: the only one is 'state'")
-        if options:
-            state = parameters.integer("the option 'state'", options["state"], 0, self.nS - 1)
+        if (given := start_option(options)) is None:
+            state = self.draw_starts(self.np_random)
         else:
-            point = self.np_random.random() * self._start_totals[-1]
-            state = int(self._start_totals.searchsorted(point, "right")) - 1
+            state = parameters.integer("the option 'state'", given, 0, self.nS - 1)
         self.s, self._steps, self._total_reward = state, 0, 0.0
         details = self.details(state, state)
         self._last_step = (None, None, 0.0, False, details)
         return state, self._report(state, details)
 
     def step(self, action: int) -> tuple[int, float, bool, bool, Info]:
-        state = self._state()
+        # A call costs a twentieth of a step, so the usual path makes few.
+        state = self.s if self.s is not None else self._state()
+        if type(action) is np.int64:
+            action = int(action)
         if type(action) is not int or not 0 <= action < self.nA:
-            action = self._checked(action)
+            action = parameters.integer("action", action, 0, self.nA - 1)
         table = self.mdp.table
         if self.strict and not table.mask[state, action]:
             raise ValueError(f"action {action} is illegal in state {state}")
         row = table.row_numbers.item(state, action)
-        next_state, reward, terminated, details = table.rows.draw_one(row, self.np_random)
-        details.update(self.details(state, next_state, action))
+        rng = self._np_random or self.np_random
+        next_state, reward, terminated, details = table.rows.draw_one(row, rng)
+        details |= self.details(state, next_state, action)
         self.s = next_state
         self._last_step = (state, action, reward, terminated, details)
         self._steps += 1
@@ -123,15 +125,27 @@ class TabularEnv(gym.Env[Any, Any]):
         return next_state, reward, terminated, self.window_closed, info
 
     def render(self) -> Any:
+        return self.render_moment(self.moment if self.render_mode else Moment(0))
+
+    def render_moment(self, moment: Moment) -> Any:
+        """What `render` would do at any moment."""
         if self.render_mode == "ansi":
-            return self.narrator.text(self.moment)
+            return self.narrator.text(moment)
         if self.render_mode == "rgb_array":
-            return self.scene.frame(self.moment)
+            return self.scene.frame(moment)
         if self.render_mode is None:
             gym.logger.warn("render() does nothing without a render_mode: pass one to gym.make")
         elif not self.window_closed:
-            self._show(self.moment)
+            self._show(moment)
         return None
+
+    def draw_starts(self, rng: np.random.Generator, count: int | None = None) -> Any:
+        """One state from the start distribution, or an array of `count`."""
+        totals = self._start_totals
+        points = rng.random(count) * totals.item(-1)
+        if count is None:
+            return bisect(memoryview(totals), points) - 1  # type: ignore[call-overload]
+        return totals.searchsorted(points, "right") - 1
 
     def close(self) -> None:
         if self._window is not None:
@@ -167,11 +181,6 @@ class TabularEnv(gym.Env[Any, Any]):
             raise gym.error.ResetNeeded("call reset() first")
         return self.s
 
-    def _checked(self, action: Any) -> int:
-        if isinstance(action, np.integer) and 0 <= action < self.nA:
-            return int(action)
-        return parameters.integer("action", action, 0, self.nA - 1)
-
     @cached_property
     def _masks(self) -> NDArray[np.int8]:
         return self.mdp.action_mask.view(np.int8)
@@ -179,3 +188,12 @@ class TabularEnv(gym.Env[Any, Any]):
     @cached_property
     def _start_totals(self) -> Floats:
         return running_total(self.mdp.start)
+
+
+def start_option(options: Info | None) -> Any:
+    """The start that the options of a reset ask for, if any."""
+    if not options:
+        return None
+    if unknown := options.keys() - {"state"}:
+        raise ValueError(f"unknown reset option {unknown.pop()!r}: the only one is 'state'")
+    return options["state"]

@@ -1,10 +1,13 @@
 """Finds the table that an environment really plays."""
 
 from collections.abc import Iterator
+from itertools import takewhile
 from typing import Any
 
 import gymnasium as gym
 
+from dp_envs import parameters
+from dp_envs.model.readers.by_state import numbered_states
 from dp_envs.model.validation import InvalidModelError
 
 Env = gym.Env[Any, Any]
@@ -24,6 +27,8 @@ _HARMLESS_WRAPPERS = {
     "stable_baselines3": {"Monitor"},
     "sb3_contrib": {"ActionMasker"},
 }
+_OBSERVERS_WITH_MEMORY = gym.wrappers.AddRenderObservation, gym.wrappers.DelayObservation
+_TOY_TEXT = "gymnasium.envs.toy_text"
 
 
 def layers(env: Env) -> Iterator[Env]:
@@ -51,27 +56,51 @@ def time_limit(env: Env) -> int | None:
     return min(limits, default=None)
 
 
-def table_owner(env: Env) -> Any:
-    """The layer whose `P` says what `env.step` does."""
+def only_changes_observations(wrapper: Env) -> bool:
+    """Whether all that a wrapper does is apply a function to each observation."""
+    kind, plain = type(wrapper), gym.ObservationWrapper
+    return (
+        isinstance(wrapper, plain)
+        and (kind.step, kind.reset) == (plain.step, plain.reset)
+        and not isinstance(wrapper, _OBSERVERS_WITH_MEMORY)
+        and not getattr(wrapper, "update_running_mean", False)
+    )
+
+
+def wrappers_around(layer: Env, env: Env) -> list[Env]:
+    """The wrappers of `env` that lie outside one of its layers, outermost first."""
+    return list(takewhile(lambda each: each is not layer, layers(env)))
+
+
+def name_of(env: Env) -> str:
+    return env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
+
+
+def table_layer(env: Env) -> Any:
+    """The outermost layer that has a `P`, whether or not `env.step` keeps to it."""
     if isinstance(env, gym.vector.VectorEnv) or hasattr(env, "num_envs"):
         raise InvalidModelError(f"{type(env).__name__} is a vector environment: pass a single one")
     if not isinstance(env, gym.Env):
         raise InvalidModelError(f"expected a Gymnasium environment, not {type(env).__name__}")
-    name = env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
-    stack = list(layers(env))
-    depth = next((depth for depth, layer in enumerate(stack) if hasattr(layer, "P")), None)
-    if depth is None:
+    if (layer := _layer_with_table(env)) is None:
         raise InvalidModelError(
-            f"{name} has no transition table P, and planning needs one. Describe its rules with "
-            "MDP.from_function or MDP.from_table, and solve that model"
+            f"{name_of(env)} has no transition table P, and planning needs one. Describe its rules "
+            "with MDP.from_function or MDP.from_table, and solve that model"
         )
-    for wrapper in stack[:depth]:
+    return layer
+
+
+def table_owner(env: Env, *, through_observations: bool = False) -> Any:
+    """The layer whose `P` says what `env.step` does, if need be but for the observations."""
+    owner, name = table_layer(env), name_of(env)
+    for wrapper in wrappers_around(owner, env):
+        if through_observations and only_changes_observations(wrapper):
+            continue
         if not keeps_the_problem(wrapper):
             raise InvalidModelError(
                 f"the wrapper {type(wrapper).__name__} may change the problem, and the table of "
                 f"{name} would not show it. Pass env.unwrapped if you mean the bare problem"
             )
-    owner = stack[depth]
     if getattr(owner, "fickle_passenger", False) and getattr(owner, "fickle_probability", 1):
         raise InvalidModelError(
             f"{name} with fickle_passenger=True does not play its table P: the passenger changes "
@@ -79,3 +108,46 @@ def table_owner(env: Env) -> Any:
             "env.unwrapped.P if you mean the table alone"
         )
     return owner
+
+
+def keeps_state_in_s(layer: Env) -> bool:
+    """Gymnasium's toy-text environments do too, but only from their first reset."""
+    toy_text = any(kind.__module__.startswith(_TOY_TEXT) for kind in type(layer).__mro__)
+    return hasattr(layer, "s") or (toy_text and hasattr(layer, "P"))
+
+
+class StateReader:
+    """Observation to state. Behind an observation wrapper, the environment itself is asked."""
+
+    def __init__(self, env: Env) -> None:
+        self._layer: Any = _layer_with_table(env) or env
+        space = self._layer.observation_space
+        self._disguised = any(
+            isinstance(wrapper, gym.ObservationWrapper) or wrapper.observation_space != space
+            for wrapper in wrappers_around(self._layer, env)
+        )
+
+    def __call__(self, observation: Any) -> Any:
+        """The state, or where that cannot be known, the observation."""
+        if self._disguised and hasattr(self._layer, "s"):
+            return int(self._layer.s)
+        return observation
+
+    def count(self, user: str) -> int:
+        """The number of states. Raises, in the name of `user`, unless they can be read."""
+        if self._disguised and not keeps_state_in_s(self._layer):
+            raise ValueError(
+                f"{user} needs the state, which a wrapper hides and "
+                f"{type(self._layer).__name__} does not keep in the attribute s"
+            )
+        return numbered_states(self._layer.observation_space, user)
+
+    def discount(self, gamma: float | None) -> float:
+        """The caller's gamma, else the environment's own, else 1. It reads no table."""
+        if gamma is None:
+            gamma = getattr(self._layer, "gamma", getattr(self._layer.unwrapped, "gamma", None))
+        return 1.0 if gamma is None else parameters.probability("gamma", gamma)
+
+
+def _layer_with_table(env: Env) -> Env | None:
+    return next((layer for layer in layers(env) if hasattr(layer, "P")), None)

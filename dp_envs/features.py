@@ -1,0 +1,87 @@
+"""Observations that a network can generalise over, in place of state numbers."""
+
+from collections.abc import Callable
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from dp_envs.model import validation
+from dp_envs.model.labels import Coordinates
+from dp_envs.model.mdp import MDP
+from dp_envs.model.readers.by_state import numbered_states, read_by_state
+from dp_envs.model.readers.environment import Env
+
+Features = ArrayLike | Callable[[int], ArrayLike]
+VectorEnv = gym.vector.VectorEnv[Any, Any, Any]
+
+
+def state_features(env: Env | VectorEnv | MDP, *, scaled: bool = True) -> NDArray[np.float32]:
+    """Shape (S, k): the numbers in each state's label, each scaled to run from 0 to 1.
+
+    They are the row and column of a grid, the cars at each lot, the dice total or the capital.
+    Gymnasium's FrozenLake, CliffWalking and Taxi have such labels too.
+    """
+    labels = _labels(env if isinstance(env, MDP) else env.unwrapped)
+    if isinstance(labels, Coordinates):
+        table = np.indices(labels.shape, float).reshape(len(labels.shape), -1).T
+    else:
+        table = validation.as_floats("without features=, the state labels", labels)
+        table = table.reshape(len(labels), -1)
+    if scaled:
+        spans = np.ptp(table, axis=0)
+        table = (table - table.min(axis=0)) / np.where(spans > 0, spans, 1)
+    return table.astype(np.float32, "C")
+
+
+class FeatureObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
+    """Shows each state as a `Box` of features.
+
+    `features` is an (S, k) array or a function of the state; by default, `state_features(env)`.
+    """
+
+    keeps_the_problem = True
+
+    def __init__(self, env: Env, features: Features | None = None) -> None:
+        gym.utils.RecordConstructorArgs.__init__(self, features=features)
+        super().__init__(env)
+        self.features, self.observation_space = _table(env, env.observation_space, features)
+
+    def observation(self, observation: int) -> NDArray[np.float32]:
+        return self.features[observation].copy()
+
+
+class VectorFeatureObservation(gym.vector.VectorObservationWrapper):  # type: ignore[type-arg,unused-ignore]
+    """`FeatureObservation` for a vector environment, in one array operation."""
+
+    def __init__(self, env: VectorEnv, features: Features | None = None) -> None:
+        super().__init__(env)
+        self.features, space = _table(env, env.single_observation_space, features)
+        self.single_observation_space = space
+        self.observation_space = gym.vector.utils.batch_space(space, env.num_envs)
+
+    def observations(self, observations: Any) -> NDArray[np.float32]:
+        return self.features.take(observations, axis=0)
+
+
+def _table(
+    env: Env | VectorEnv, states: gym.Space[Any], features: Features | None
+) -> tuple[NDArray[np.float32], gym.spaces.Box]:
+    n_states = numbered_states(states, "a feature wrapper")
+    given = state_features(env) if features is None else features
+    table = read_by_state("features", given, n_states).reshape(n_states, -1).astype(np.float32)
+    low, high = np.minimum(table.min(axis=0), 0), np.maximum(table.max(axis=0), 1)
+    return table, gym.spaces.Box(low, high)
+
+
+def _labels(bare: Any) -> Any:
+    if isinstance(bare, MDP) or isinstance(bare := getattr(bare, "mdp", bare), MDP):
+        return bare.state_labels
+    if hasattr(bare, "nrow") and hasattr(bare, "ncol"):
+        return Coordinates((bare.nrow, bare.ncol))
+    if isinstance(getattr(bare, "shape", None), tuple):
+        return Coordinates(bare.shape)
+    if hasattr(bare, "decode"):
+        return [tuple(bare.decode(state)) for state in range(bare.observation_space.n)]
+    raise ValueError(f"the states of {type(bare).__name__} have no labels: pass features=")

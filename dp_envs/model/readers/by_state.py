@@ -1,0 +1,34 @@
+"""Reads numbers that are given for each state: features, potentials."""
+
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from dp_envs.arrays import Floats
+from dp_envs.model import validation
+
+
+def read_by_state(name: str, given: Any, n_states: int) -> Floats:
+    """A copy of an array whose first axis is the state, or the answers of a function of it."""
+    if callable(given):
+        given = [given(state) for state in range(n_states)]
+    elif hasattr(given, "toarray"):
+        given = given.toarray()
+    table = validation.as_floats(name, given, copy=True)
+    if table.shape[:1] != (n_states,) or not table.size:
+        raise ValueError(
+            f"{name} must have an entry for each of the {n_states} states, not shape {table.shape}"
+        )
+    finite = np.isfinite(table).reshape(n_states, -1).all(axis=1)
+    if not finite.all():
+        state = finite.argmin()
+        raise ValueError(f"{name} must be finite, but state {state} has {table[state]}")
+    return table
+
+
+def numbered_states(space: gym.Space[Any], user: str) -> int:
+    """How many states a space holds, if it is one of state numbers."""
+    if not isinstance(space, gym.spaces.Discrete) or space.start:
+        raise ValueError(f"{user} needs states numbered from 0, not {space}")
+    return int(space.n)

@@ -1,0 +1,87 @@
+"""What an agent is shown in each state, worked out without playing."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from copy import deepcopy
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+from gymnasium.utils.env_checker import data_equivalence
+
+from dp_envs.arrays import Flags
+from dp_envs.model.readers.environment import (
+    Env,
+    keeps_state_in_s,
+    layers,
+    table_layer,
+    wrappers_around,
+)
+from dp_envs.model.validation import InvalidModelError
+
+
+class Observer:
+    """Passes states through an environment's observation wrappers, and leaves it as it was."""
+
+    def __init__(self, env: Env) -> None:
+        self._bare: Any = env.unwrapped
+        self._wrappers = [
+            wrapper
+            for wrapper in reversed(wrappers_around(table_layer(env), env))
+            if isinstance(wrapper, gym.ObservationWrapper)
+        ]
+        # Our own environments' masks are their model's, and need no asking.
+        masker: Any = next((each for each in layers(env) if hasattr(each, "action_masks")), None)
+        self._masker: Any = None if hasattr(masker, "mdp") else masker
+
+    def check_repeatable(self, states: Sequence[int]) -> None:
+        """Refuse a wrapper that shows a state differently the second time: noise, or memory."""
+        for depth, wrapper in enumerate(self._wrappers, 1):
+            first, second = (self.observations(each, depth) for each in (states, states[::-1]))
+            if not data_equivalence(first, second[::-1], exact=True):
+                raise InvalidModelError(
+                    f"what the wrapper {type(wrapper).__name__} shows does not follow from the "
+                    "state alone, so no table says how an agent acts behind it"
+                )
+
+    def observations(self, states: Iterable[int], depth: int | None = None) -> list[Any]:
+        """What the innermost `depth` wrappers, or all, make of each state."""
+        wrappers = self._wrappers[:depth]
+
+        def observe(observation: Any) -> Any:
+            for wrapper in wrappers:
+                observation = wrapper.observation(observation)
+            return deepcopy(observation)
+
+        return self._in_each(states, observe) if wrappers else list(states)
+
+    def masks(self, states: Iterable[int]) -> Flags | None:
+        """The answers of an `action_masks()` that is not the model's, such as ActionMasker's."""
+        if self._masker is None:
+            return None
+        if not keeps_state_in_s(self._bare):
+            raise InvalidModelError(
+                f"action_masks() cannot be asked about each state, since "
+                f"{type(self._bare).__name__} does not keep its state in the attribute s"
+            )
+        return np.array(self._in_each(states, lambda _: self._masker.action_masks()), bool)
+
+    def _in_each(self, states: Iterable[int], ask: Callable[[int], Any]) -> list[Any]:
+        """A wrapper may read the state from the environment, so that is put there meanwhile."""
+        bare, answers = self._bare, []
+        had_state, before = hasattr(bare, "s"), getattr(bare, "s", None)
+        try:
+            for state in states:
+                bare.s = state
+                answers.append(ask(state))
+        finally:
+            bare.s = before
+            if not had_state:
+                del bare.s
+        return answers
+
+
+def stacked(observations: Sequence[Any]) -> Any:
+    """Observations as one batch: an array, or a dict of them."""
+    if isinstance(observations[0], Mapping):
+        return {key: stacked([each[key] for each in observations]) for key in observations[0]}
+    return np.asarray(observations)
