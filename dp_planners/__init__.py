@@ -3,30 +3,50 @@
 Importing this package also registers the environments of `dp_envs`.
 """
 
+from pkgutil import resolve_name as _resolve_name
+from typing import TYPE_CHECKING, Any
+
 from dp_envs import MDP, InvalidModelError, TabularEnv
 from dp_envs.threads import get_threads, set_threads
 from dp_planners import testing
+from dp_planners.agents.audit import Audit, audit
+from dp_planners.agents.demonstrations import Demonstrations, demonstrations
+from dp_planners.agents.learners import QLearning, Sarsa
 from dp_planners.agents.rollout import Episode, rollout
+from dp_planners.agents.score import Score, Scorer, score
 from dp_planners.bellman.operator import Backup, Bellman
 from dp_planners.errors import NotConvergedError, UnboundedError
 from dp_planners.planners.auto import Auto
 from dp_planners.planners.base import Goal, Planner, Proposal, Task
+from dp_planners.planners.fitted_value_iteration import FittedValueIteration
 from dp_planners.planners.generalized_policy_iteration import GeneralizedPolicyIteration
 from dp_planners.planners.linear_program import LinearProgram
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
 from dp_planners.planners.policy_iteration import PolicyIteration
 from dp_planners.planners.prioritized_sweeping import PrioritizedSweeping
 from dp_planners.planners.registry import planner_names
+from dp_planners.planners.state_aggregation import StateAggregation
 from dp_planners.planners.value_iteration import ValueIteration
 from dp_planners.solving.api import evaluate, iterate, solve
 from dp_planners.solving.solution import Solution
 
+if TYPE_CHECKING:
+    from dp_planners.viewer.comparison import compare
+    from dp_planners.viewer.drawing.playback import play
+    from dp_planners.viewer.drawing.plots import plot, plot_policies, record
+    from dp_planners.viewer.explorer.window import explore
+    from dp_planners.viewer.tables import describe
+    from dp_planners.viewer.traces import trace
+
 __all__ = [
     "MDP",
+    "Audit",
     "Auto",
     "Backup",
     "Bellman",
+    "Demonstrations",
     "Episode",
+    "FittedValueIteration",
     "GeneralizedPolicyIteration",
     "Goal",
     "InvalidModelError",
@@ -37,17 +57,64 @@ __all__ = [
     "PolicyIteration",
     "PrioritizedSweeping",
     "Proposal",
+    "QLearning",
+    "Sarsa",
+    "Score",
+    "Scorer",
     "Solution",
+    "StateAggregation",
     "TabularEnv",
     "Task",
     "UnboundedError",
     "ValueIteration",
+    "audit",
+    "compare",
+    "demonstrations",
+    "describe",
     "evaluate",
+    "explore",
     "get_threads",
     "iterate",
     "planner_names",
+    "play",
+    "plot",
+    "plot_policies",
+    "record",
     "rollout",
+    "score",
     "set_threads",
     "solve",
     "testing",
+    "trace",
 ]
+
+# Imported on first use, so that planning never waits for pygame.
+_VIEWER = {
+    "compare": "comparison",
+    "describe": "tables",
+    "explore": "explorer.window",
+    "play": "drawing.playback",
+    "plot": "drawing.plots",
+    "plot_policies": "drawing.plots",
+    "record": "drawing.plots",
+    "trace": "traces",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _VIEWER:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _resolve_name(f"{__name__}.viewer.{_VIEWER[name]}:{name}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_VIEWER})
+
+
+def _picture_for_jupyter(solution: Solution) -> bytes:
+    from dp_planners.viewer.drawing.plots import png_of
+
+    return png_of(solution)
+
+
+Solution._repr_png_ = _picture_for_jupyter

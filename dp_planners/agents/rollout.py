@@ -1,8 +1,8 @@
 """Plays episodes."""
 
 from collections.abc import Callable, Iterator
-from contextlib import closing
-from dataclasses import dataclass
+from contextlib import AbstractContextManager, closing, nullcontext
+from dataclasses import dataclass, field
 from typing import Any
 
 import gymnasium as gym
@@ -10,10 +10,10 @@ import numpy as np
 
 from dp_envs import MDP, TabularEnv, parameters
 from dp_envs.arrays import Flags
-from dp_envs.model.readers.environment import Env, layers, time_limit
-from dp_planners.solving.policies import action_table, depends_on_time, predicted
+from dp_envs.model.readers.environment import Env, StateReader, time_limit
+from dp_planners.solving.asking import Predictor, called, is_agent
+from dp_planners.solving.policies import action_table, depends_on_time
 from dp_planners.solving.problems import make_env
-from dp_planners.solving.solution import Solution
 
 DEFAULT_MAX_STEPS = 10_000
 
@@ -29,6 +29,8 @@ class Episode:
     rewards: list[float]
     truncated: bool
     """Whether it was cut short, and did not reach its end."""
+    observations: list[Any] = field(default_factory=list, repr=False, compare=False)
+    """What the agent was shown in each of `states`."""
 
     @property
     def total_reward(self) -> float:
@@ -48,86 +50,95 @@ def rollout(
     `max_steps` is by default the environment's time limit, else 10,000. A plan with a horizon
     stops there.
     """
-    if isinstance(env, str | MDP):
-        with closing(make_env(env) if isinstance(env, str) else TabularEnv(env)) as made:
-            return rollout(made, agent, episodes=episodes, seed=seed, max_steps=max_steps)
-    if not isinstance(env, gym.Env):
-        raise ValueError(f"env must be an environment, an id or an MDP, not {env!r:.80}")
     episodes = parameters.integer("episodes", episodes, 1)
     seed = None if seed is None else parameters.integer("seed", seed)
-    limit = time_limit(env) or DEFAULT_MAX_STEPS
-    limit = limit if max_steps is None else parameters.integer("max_steps", max_steps, 1)
-    # The agent's draws must not repeat the environment's, which come from the same seed.
-    rng = np.random.default_rng(np.random.SeedSequence(seed).spawn(1)[0])
-    actor, horizon = _actor(env, agent, rng)
-    return list(_play(env, actor, episodes, seed, min(limit, horizon or limit)))
+    with playable(env) as env:
+        limit = time_limit(env) or DEFAULT_MAX_STEPS
+        limit = limit if max_steps is None else parameters.integer("max_steps", max_steps, 1)
+        actor, horizon = _actor(env, agent, agent_rng(seed))
+        return list(_play(env, actor, episodes, seed, min(limit, horizon or limit)))
+
+
+def playable(env: Env | str | MDP) -> AbstractContextManager[Env]:
+    """The environment, or one made from an id or a model and closed afterwards."""
+    if isinstance(env, str | MDP):
+        return closing(make_env(env) if isinstance(env, str) else TabularEnv(env))
+    if not isinstance(env, gym.Env):
+        raise ValueError(f"env must be a single environment, an id or an MDP, not {env!r:.80}")
+    return nullcontext(env)
 
 
 def _play(env: Env, actor: Actor, episodes: int, seed: int | None, limit: int) -> Iterator[Episode]:
-    state_of = _state_reader(env)
+    state_of = StateReader(env)
     for episode in range(episodes):
         observation, _ = env.reset(seed=None if episode else seed)
-        states, actions = [state_of(observation)], []
+        observations, states, actions = [observation], [state_of(observation)], []
         rewards: list[float] = []
         terminated = truncated = False
         while not (terminated or truncated) and len(rewards) < limit:
             action = actor(observation, len(rewards))
             observation, reward, terminated, truncated, _ = env.step(action)
+            observations.append(observation)
             states.append(state_of(observation))
             actions.append(action)
             rewards.append(float(reward))
-        yield Episode(states, actions, rewards, truncated=not terminated)
+        yield Episode(states, actions, rewards, not terminated, observations)
         if getattr(env.unwrapped, "window_closed", False):
             return
+
+
+def agent_rng(seed: int | None) -> np.random.Generator:
+    """An agent's draws must not repeat the environment's, which come from the same seed."""
+    return np.random.default_rng(np.random.SeedSequence(seed).spawn(1)[0])
+
+
+def count_actions(env: Env) -> int:
+    if not isinstance(env.action_space, gym.spaces.Discrete) or env.action_space.start:
+        raise ValueError(f"this needs discrete actions numbered from 0, not {env.action_space}")
+    return int(env.action_space.n)
 
 
 def _actor(env: Env, agent: Any, rng: np.random.Generator) -> tuple[Actor, int | None]:
     """How the agent acts, and for how many steps it can."""
     if isinstance(agent, str) and agent == "uniform":
         return lambda *_: int(rng.choice(_legal_actions(env).nonzero()[0])), None
-    if not isinstance(agent, Solution):
+    if is_agent(agent):
         if hasattr(agent, "predict"):
-            return lambda observation, _: int(
-                predicted(agent, np.asarray(observation)[None], _legal_actions(env)[None])[0]
-            ), None
-        if callable(agent):
+            return _model_actor(env, Predictor(agent)), None
+        if not isinstance(env.action_space, gym.spaces.Discrete):
             return lambda observation, _: agent(observation), None
+        return lambda observation, _: _drawn(called(agent, observation), rng), None
 
-    state_of = _state_reader(env)
-    states = _state_layer(env).observation_space
-    if not isinstance(states, gym.spaces.Discrete):
-        raise ValueError(f"a table of actions needs numbered states, not {states}")
-    table = action_table(agent, np.broadcast_to(True, (int(states.n), _n_actions(env))))
-    timed = depends_on_time(table)
+    state_of = StateReader(env)
+    shape = state_of.count("a table of actions"), count_actions(env)
+    table = action_table(agent, np.broadcast_to(True, shape))
+    if depends_on_time(table):
+        return lambda observation, t: _drawn(table[t, state_of(observation)], rng), len(table)
+    return lambda observation, _: _drawn(table[state_of(observation)], rng), None
+
+
+def _model_actor(env: Env, predict: Predictor) -> Actor:
+    memory = None
 
     def act(observation: Any, t: int) -> int:
-        entry = (table[t] if timed else table)[state_of(observation)]
-        return int(rng.choice(len(entry), p=entry) if entry.ndim else entry)
+        nonlocal memory
+        actions, memory = predict(
+            [observation],
+            state=memory if t else None,
+            episode_start=np.array([t == 0]),
+            action_masks=_legal_actions(env)[None],
+        )
+        return int(actions[0])
 
-    return act, len(table) if timed else None
+    return act
 
 
-def _state_layer(env: Env) -> Env:
-    """The layer whose observations are the states of the table."""
-    return next((layer for layer in layers(env) if hasattr(layer, "P")), env)
-
-
-def _state_reader(env: Env) -> Callable[[Any], Any]:
-    """Observation to state. Behind an observation wrapper, the environment itself is asked."""
-    layer: Any = _state_layer(env)
-    disguised = any(isinstance(each, gym.ObservationWrapper) for each in layers(env))
-    if disguised and layer is env.unwrapped:
-        return lambda observation: int(layer.s) if hasattr(layer, "s") else observation
-    return lambda observation: observation
+def _drawn(entry: Any, rng: np.random.Generator) -> Any:
+    """An action, from itself or from the probability of each."""
+    return int(rng.choice(len(entry), p=entry)) if entry.ndim else entry.item()
 
 
 def _legal_actions(env: Env) -> Flags:
     if env.has_wrapper_attr("action_masks"):
         return np.asarray(env.get_wrapper_attr("action_masks")(), bool)
-    return np.ones(_n_actions(env), bool)
-
-
-def _n_actions(env: Env) -> int:
-    if not isinstance(env.action_space, gym.spaces.Discrete):
-        raise ValueError(f"this agent needs discrete actions, not {env.action_space}")
-    return int(env.action_space.n)
+    return np.ones(count_actions(env), bool)

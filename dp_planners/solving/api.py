@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from dp_envs import MDP, parameters
 from dp_envs.arrays import Floats
+from dp_envs.layout import layout_of
 from dp_envs.model import validation
 from dp_planners.bellman.storage import bellman_of
 from dp_planners.planners.auto import AutoEvaluation
@@ -18,8 +19,8 @@ from dp_planners.solving.criterion import Criterion
 from dp_planners.solving.driver import DEFAULT_TOL, Run
 from dp_planners.solving.expected_return import ExpectedReturn
 from dp_planners.solving.finite_horizon import FiniteHorizon
-from dp_planners.solving.policies import FORMS
-from dp_planners.solving.problems import as_mdp
+from dp_planners.solving.policies import FORMS, as_seen_in
+from dp_planners.solving.problems import as_mdp, make_env
 from dp_planners.solving.solution import Solution
 
 
@@ -96,7 +97,7 @@ def evaluate(
     """
     if policy is None:
         raise ValueError(f"a policy must be {FORMS}; not None")
-    planner = AutoEvaluation(policy)
+    planner = AutoEvaluation(as_seen_in(problem, policy))
     return solve(problem, planner, gamma=gamma, tol=tol, horizon=horizon, device=device)
 
 
@@ -129,6 +130,7 @@ def _prepare(
     if horizon is not None and initial_values is not None:
         raise ValueError("a horizon is solved backwards from 0, and takes no initial_values")
 
+    problem = make_env(problem) if isinstance(problem, str) else problem
     mdp = as_mdp(problem)
     start = _start(initial_values, mdp.n_states)
     bellman = bellman_of(mdp, 1.0 if criterion == "average" else discount(mdp, gamma))
@@ -140,7 +142,7 @@ def _prepare(
         judge = FiniteHorizon(mdp, bellman, planner, accuracy, steps)
     else:
         judge = ExpectedReturn(mdp, bellman, planner, accuracy)
-    return Run(judge, planner, start, tol is None, max_iterations)
+    return Run(judge, planner, start, tol is None, max_iterations, layout_of(problem, mdp))
 
 
 def _start(given: ArrayLike | Solution | None, n_states: int) -> Floats:

@@ -1,21 +1,22 @@
 """Reads a policy in any of the forms that users give."""
 
-import inspect
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
 from dp_envs import MDP
 from dp_envs.arrays import Flags, Floats, Ints
 from dp_envs.model import validation
+from dp_envs.model.readers.observations import Observer
+from dp_planners.solving.asking import Observing, as_array, is_agent
 from dp_planners.solving.solution import Solution
 
 FORMS = (
     "'uniform', an (S,) array of actions, an (S, A) array of probabilities, a Solution, "
     "a function of the observation, or an object with predict()"
 )
-_BATCH = 4096
 
 
 def action_table(policy: Any, mask: Flags) -> Ints | Floats:
@@ -32,27 +33,23 @@ def action_table(policy: Any, mask: Flags) -> Ints | Floats:
         return policy.policy if policy.deterministic else policy.action_probabilities
     if isinstance(policy, str) and policy == "uniform":
         return mask / mask.sum(axis=1, keepdims=True)
-    if hasattr(policy, "predict"):
-        batches = np.array_split(np.arange(len(mask)), 1 + len(mask) // _BATCH)
-        policy = np.concatenate([predicted(policy, each, mask[each]) for each in batches])
-    elif callable(policy):
-        policy = [policy(state) for state in range(len(mask))]
+    if is_agent(policy):
+        policy = Observing(policy, None)
+    if isinstance(policy, Observing):
+        policy = policy.answers(mask)
     elif isinstance(policy, dict) and all(state in policy for state in range(len(mask))):
         policy = [policy[state] for state in range(len(mask))]
     elif not isinstance(policy, list | tuple | range) and not hasattr(policy, "__array__"):
         raise ValueError(f"a policy must be {FORMS}; not {policy!r:.80}")
-    return _checked_table(validation.as_floats("the policy", policy, copy=True), *mask.shape)
+    table = validation.as_floats("the policy", as_array(policy), copy=True)
+    return _checked_table(table, *mask.shape)
 
 
-def predicted(model: Any, observations: Any, masks: Flags) -> Ints:
-    """The actions of an object with Stable-Baselines3's `predict`, for a batch of observations."""
-    offered = {"deterministic": True, "action_masks": masks}
-    taken = inspect.signature(model.predict).parameters
-    if any(each.kind is each.VAR_KEYWORD for each in taken.values()):
-        options = {"deterministic": True}
-    else:
-        options = {name: value for name, value in offered.items() if name in taken}  # type: ignore[misc]
-    return np.asarray(model.predict(observations, **options)[0]).reshape(-1)
+def as_seen_in(problem: Any, policy: Any) -> Any:
+    """The policy, such that if it is asked, it is shown what the environment would show it."""
+    if isinstance(problem, gym.Env) and is_agent(policy):
+        return Observing(policy, Observer(problem))
+    return policy
 
 
 def depends_on_time(table: NDArray[Any]) -> bool:

@@ -1,0 +1,79 @@
+"""Plays an environment, and reports where `step` departs from its table `P`."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+import numpy as np
+
+from dp_envs import MDP, TabularEnv, parameters
+from dp_envs.arrays import Flags
+from dp_envs.model.readers.environment import Env, StateReader, table_layer
+from dp_planners.agents.departures import Departure, Played, Sample, find_departures
+from dp_planners.agents.rollout import agent_rng, count_actions, playable
+
+_LONGEST_EPISODE = 1000
+_DEPARTURES_SHOWN = 10
+
+
+@dataclass(frozen=True)
+class Audit:
+    departures: tuple[Departure, ...]
+    steps: int
+    pairs_tried: int
+    """How many (state, action) pairs were played. Nothing is known of the others."""
+    n_pairs: int
+
+    @property
+    def ok(self) -> bool:
+        return not self.departures
+
+    def __str__(self) -> str:
+        verdict = "step follows P" if self.ok else f"{len(self.departures):,} departures from P"
+        played = f"{self.steps:,} steps, over {self.pairs_tried:,} of {self.n_pairs:,} pairs"
+        shown = (f"  {each}" for each in self.departures[:_DEPARTURES_SHOWN])
+        return "\n".join((f"{verdict} in {played}", *shown))
+
+
+def audit(env: Env | str | MDP, *, steps: int = 30_000, seed: int | None = 0) -> Audit:
+    """Play, wrappers and all, and compare the next states, endings, rewards and starts with `P`.
+
+    In each state it takes the action that it has tried least. The environment is reset.
+    """
+    steps = parameters.integer("steps", steps, 1)
+    seed = None if seed is None else parameters.integer("seed", seed)
+    with playable(env) as env:
+        layer = table_layer(env)
+        mdp = MDP.from_table(layer.P)
+        if count_actions(env) != mdp.n_actions:
+            raise ValueError(f"P has {mdp.n_actions} actions, but step takes {env.action_space}")
+        accepts_all = isinstance(layer, TabularEnv) and not layer.strict
+        accepted = mdp.action_mask | accepts_all
+        played, starts = _play(env, accepted, steps, seed)
+    start = getattr(layer, "initial_state_distrib", getattr(layer, "isd", None))
+    departures = find_departures(mdp, played, start, starts)
+    return Audit(tuple(departures), steps, len(played), int(accepted.sum()))
+
+
+def _play(env: Env, accepted: Flags, steps: int, seed: int | None) -> tuple[Played, list[int]]:
+    state_of, rng = StateReader(env), agent_rng(seed)
+    state_of.count("audit")
+    played: Played = defaultdict(list)
+    untried: dict[int, list[int]] = {}
+    starts: list[int] = []
+    state = steps_left = 0
+    for _ in range(steps):
+        if not steps_left:
+            state = int(state_of(env.reset(seed=None if starts else seed)[0]))
+            starts.append(state)
+            steps_left = _LONGEST_EPISODE
+        if not 0 <= state < len(accepted):
+            steps_left = 0
+            continue
+        if not untried.get(state):
+            untried[state] = rng.permutation(np.flatnonzero(accepted[state])).tolist()
+        action = untried[state].pop()
+        observation, reward, terminated, truncated, _ = env.step(action)
+        sample = Sample(int(state_of(observation)), bool(terminated), float(reward))
+        played[state, action].append(sample)
+        state, steps_left = sample.next_state, 0 if terminated or truncated else steps_left - 1
+    return played, starts

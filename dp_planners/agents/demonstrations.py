@@ -1,0 +1,48 @@
+"""An expert's episodes as arrays, for imitation learning and replay buffers."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dp_envs import MDP
+from dp_envs.arrays import Flags, Floats, Ints
+from dp_envs.model.readers.environment import Env
+from dp_envs.model.readers.observations import stacked
+from dp_planners.agents.rollout import rollout
+
+
+class Demonstrations(NamedTuple):
+    """One row for each step, episode after episode. Observations are as the wrappers show them."""
+
+    observations: Any
+    actions: Ints
+    rewards: Floats
+    next_observations: Any
+    terminated: Flags
+    truncated: Flags
+
+
+def demonstrations(
+    env: Env | str | MDP,
+    expert: Any,
+    *,
+    episodes: int = 100,
+    seed: int | None = None,
+    max_steps: int | None = None,
+) -> Demonstrations:
+    """Play episodes as `rollout` does, usually with a plan as the expert."""
+    played = rollout(env, expert, episodes=episodes, seed=seed, max_steps=max_steps)
+    lengths = [len(episode.actions) for episode in played]
+    last = np.zeros(sum(lengths), bool)
+    last[np.cumsum(lengths) - 1] = True
+    cut_short = np.repeat([episode.truncated for episode in played], lengths)
+    return Demonstrations(
+        observations=stacked([seen for episode in played for seen in episode.observations[:-1]]),
+        actions=np.concatenate([episode.actions for episode in played]),
+        rewards=np.concatenate([episode.rewards for episode in played]),
+        next_observations=stacked(
+            [seen for episode in played for seen in episode.observations[1:]]
+        ),
+        terminated=last & ~cut_short,
+        truncated=last & cut_short,
+    )

@@ -1,0 +1,93 @@
+"""Where an agent goes, and what it does wrong there.
+
+The regret is a sum over the agent's own steps (the performance difference lemma):
+
+    V*(start) - V(start) = sum over t of gamma^t E[V*_t(s_t) - Q*_t(s_t, a_t)]
+"""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dp_envs import MDP
+from dp_envs.arrays import Floats
+from dp_planners.agents.rollout import DEFAULT_MAX_STEPS
+from dp_planners.agents.visits import forward_step, total_visits
+from dp_planners.bellman.graph import Graph
+from dp_planners.bellman.operator import Bellman, Policy
+from dp_planners.bellman.storage import bellman_of
+from dp_planners.solving.policies import depends_on_time
+from dp_planners.solving.solution import Solution
+
+_NEGLIGIBLE_PROBABILITY = 1e-18
+
+
+@dataclass(frozen=True, eq=False)
+class Diagnosis:
+    mdp: MDP
+    unmasked: MDP
+    table: NDArray[Any]
+    """The agent's `action_table`."""
+    optimum: Solution
+    own_values: Floats
+
+    def illegal_rate(self) -> float:
+        illegal = np.where(self.mdp.action_mask.ravel(), 0.0, 1.0)
+        if not depends_on_time(self.table) and not self._bellman.mean(illegal, self._at(0)).any():
+            return 0.0
+        steps = illegal_steps = 0.0
+        for policy, here in self._walk():
+            steps += here.sum()
+            illegal_steps += float(here.dot(self._bellman.mean(illegal, policy)))
+        return float(illegal_steps / steps)
+
+    def state_regrets(self) -> Floats:
+        if self.optimum.horizon is None:
+            return self._regrets_without_limit()
+        bellman, best = self._bellman, self.optimum.values
+        regrets = np.zeros(bellman.n_states)
+        for t, (policy, here) in enumerate(self._walk()):
+            q = bellman.q_values(best[t + 1]) if t + 1 < len(best) else bellman.rewards
+            regrets += bellman.gamma**t * here * np.maximum(best[t] - bellman.mean(q, policy), 0)
+        return regrets
+
+    def _regrets_without_limit(self) -> Floats:
+        bellman, policy, best = self._bellman, self._at(0), self.optimum.values
+        chain = bellman.following(policy)
+        taken = bellman.as_weights(policy) > 0
+        earned = bellman.mean(np.where(taken, self.optimum.q_values.ravel(), 0.0), policy)
+        trapped = np.zeros(bellman.n_states, bool)
+        if bellman.gamma == 1:
+            # A loop that is never left loses all that there was to win, once, on entering it.
+            trapped, _ = Graph(chain).end_components(np.ones(chain.n_pairs, bool))
+            earned = np.where(trapped, self.own_values, earned)
+        visits = total_visits(chain, self.mdp.start, trapped)
+        losing = (visits > 0) & (earned < best)
+        regrets = np.zeros(bellman.n_states)
+        regrets[losing] = visits[losing] * (best[losing] - earned[losing])
+        return regrets
+
+    def _walk(self) -> Iterator[tuple[Policy, Floats]]:
+        """Each step's policy, and the probability that an episode is then in each state."""
+        here, timed = self.mdp.start, depends_on_time(self.table)
+        for t in range(self.optimum.horizon or DEFAULT_MAX_STEPS):
+            if timed or t == 0:
+                policy = self._at(t)
+                advance = forward_step(self._bellman.following(policy))
+            yield policy, here
+            here = advance(here)
+            if here.sum() < _NEGLIGIBLE_PROBABILITY:
+                return
+
+    def _at(self, t: int) -> Policy:
+        """The policy over the pairs of the unmasked model, of which each state has all."""
+        table = self.table[t] if depends_on_time(self.table) else self.table
+        return table.ravel() if table.dtype.kind == "f" else self._bellman.first_pair[:-1] + table
+
+    @cached_property
+    def _bellman(self) -> Bellman:
+        return bellman_of(self.unmasked, self.optimum.gamma)

@@ -1,0 +1,158 @@
+"""An agent's exact distance from the optimum, from the table and with no sampling."""
+
+from collections.abc import Callable, Hashable, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property, partial
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dp_envs import MDP, parameters
+from dp_envs.arrays import ROUNDOFF, Floats
+from dp_envs.model.readers.environment import Env, name_of, table_owner, time_limit
+from dp_envs.model.view import TableView
+from dp_planners.agents.diagnosis import Diagnosis
+from dp_planners.agents.rollout import playable
+from dp_planners.errors import NotConvergedError
+from dp_planners.solving.api import discount, evaluate, solve
+from dp_planners.solving.policies import action_table, as_seen_in, depends_on_time
+from dp_planners.solving.solution import Solution
+
+_FINE_TOL = 1e-10
+
+
+class Loss(NamedTuple):
+    state: int
+    label: Hashable
+    regret: float
+    """The part of the agent's regret that arises in this state."""
+
+
+@dataclass(frozen=True, eq=False, kw_only=True)
+class Score:
+    """Expected returns over the start distribution, within `error_bound` of the true ones."""
+
+    expected_return: float
+    optimal_return: float
+    regret: float
+    """Their difference. It is never negative, and 0 if rounding alone could explain it."""
+    gamma: float
+    horizon: int | None
+    """The environment's time limit."""
+    error_bound: float
+    _diagnosis: Diagnosis = field(repr=False)
+
+    @cached_property
+    def illegal_rate(self) -> float:
+        """The share of an episode's steps that are illegal; with no time limit, of 10,000."""
+        return self._diagnosis.illegal_rate()
+
+    @cached_property
+    def state_regrets(self) -> Floats:
+        """Shape (S,): what the agent's choice loses in each state, times its discounted visits.
+
+        They sum to `regret`.
+        """
+        if self.regret == 0:
+            return np.zeros(self._diagnosis.mdp.n_states)
+        return self._diagnosis.state_regrets()
+
+    def worst_states(self, count: int = 5) -> list[Loss]:
+        """The states where the agent loses most, worst first. It loses something in each."""
+        regrets, labels = self.state_regrets, self._diagnosis.mdp.state_labels
+        worst = np.argsort(-regrets, kind="stable")[: parameters.integer("count", count, 1)]
+        worst = worst[regrets[worst] > self.error_bound]
+        return [Loss(state, labels[state], regrets.item(state)) for state in worst.tolist()]
+
+
+class Scorer:
+    """Scores one agent after another, and finds the optimum only once. See `score`."""
+
+    def __init__(self, env: Any, *, gamma: float | None = None) -> None:
+        with playable(MDP.from_table(env) if isinstance(env, Mapping | list) else env) as played:
+            self._env: Env = played
+            owner = table_owner(played, through_observations=True)
+            _check_start_is_known(owner)
+            self._mdp = MDP.from_env(owner)
+        self.gamma, self.horizon = discount(self._mdp, gamma), time_limit(played)
+        self._strict = getattr(owner, "strict", False) is True
+        self._unmasked = self._mdp.unmasked()
+
+    @cached_property
+    def optimum(self) -> Solution:
+        """The best use of every action that `step` accepts, within the time limit."""
+        return self._finely(partial(solve, self._mdp if self._strict else self._unmasked))
+
+    def __call__(self, agent: Any) -> Score:
+        table = action_table(as_seen_in(self._env, agent), self._mdp.action_mask)
+        if depends_on_time(table) and len(table) < (self.horizon or np.inf):
+            limit = "no time limit" if self.horizon is None else f"a limit of {self.horizon}"
+            raise ValueError(
+                f"the agent has actions for {len(table)} steps, and the environment has {limit}. "
+                f"Plan for its limit, or make it with max_episode_steps={len(table)}"
+            )
+        best, own = self.optimum, self._finely(partial(evaluate, self._unmasked, table))
+        start = self._mdp.start
+        starts = start.nonzero()[0]
+        best_values, own_values = (_at_start(each).take(starts) for each in (best, own))
+        diagnosis = Diagnosis(self._mdp, self._unmasked, table, best, _at_start(own))
+        if self._strict and diagnosis.illegal_rate():
+            raise ValueError("the agent takes illegal actions, at which strict=True raises")
+
+        # Where the optimum itself loses for ever, no agent does worse.
+        winnable = best_values > -np.inf
+        regret = float(start[starts][winnable] @ (best_values[winnable] - own_values[winnable]))
+        optimal = float(start[starts] @ best_values)
+        size = sum(
+            np.abs(each[each > -np.inf]).max(initial=0) for each in (best_values, own_values)
+        )
+        noise = best.error_bound + own.error_bound + (len(starts) + 2) * ROUNDOFF * float(size)
+        return Score(
+            expected_return=float(start[starts] @ own_values) if regret > noise else optimal,
+            optimal_return=optimal,
+            regret=regret if regret > noise else 0.0,
+            gamma=self.gamma,
+            horizon=self.horizon,
+            error_bound=2 * noise,
+            _diagnosis=diagnosis,
+        )
+
+    def _finely(self, run: Callable[..., Solution]) -> Solution:
+        """The default tolerance would hide a small regret, so it is the second choice."""
+        run = partial(run, gamma=self.gamma, horizon=self.horizon)
+        if self.horizon is not None:
+            return run()
+        try:
+            return run(tol=_FINE_TOL)
+        except NotConvergedError:
+            return run()
+
+
+def score(env: Any, agent: Any, *, gamma: float | None = None) -> Score:
+    """The agent's expected return, the best possible one, and the regret.
+
+    Both are for the environment's own start distribution and time limit, and an illegal action
+    counts as `step` treats it. Rewards are unshaped.
+
+    Args:
+        env: An environment, its id, an `MDP` or a `P` table. Observation wrappers that are a
+            function of the state are applied to what the agent is shown.
+        agent: Any policy that `evaluate` takes. `predict` is asked with `deterministic=True`.
+        gamma: By default the environment's own, else 1, which matches a training log.
+    """
+    return Scorer(env, gamma=gamma)(agent)
+
+
+def _at_start(solution: Solution) -> Floats:
+    return solution.values if solution.horizon is None else solution.values[0].copy()
+
+
+def _check_start_is_known(owner: Any) -> None:
+    declared = hasattr(owner, "initial_state_distrib") or any(
+        hasattr(owner.unwrapped, name) for name in ("initial_state_distrib", "isd")
+    )
+    if not declared and not isinstance(owner.P, TableView):
+        raise ValueError(
+            f"{name_of(owner)} does not say where its episodes start. Give it an attribute "
+            "initial_state_distrib, or score MDP.from_env(env, start=...)"
+        )
