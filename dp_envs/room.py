@@ -2,7 +2,6 @@
 
 import os
 import re
-import tempfile
 from collections.abc import Sequence
 from dataclasses import dataclass
 from enum import StrEnum
@@ -13,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dp_envs import parameters
+from dp_envs.files import replacing
 from dp_envs.model.validation import check_size
 
 
@@ -94,15 +94,8 @@ class Room:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the map. If that fails, a file that was there stays whole."""
-        target = Path(path).resolve()
-        if not target.parent.is_dir():
-            raise FileNotFoundError(f"cannot save {path}: its folder does not exist")
-        with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-            draft = Path(folder, target.name)
+        with replacing(path) as draft:
             draft.write_text(f"{self}\n", encoding="utf-8")
-            if target.exists():
-                draft.chmod(target.stat().st_mode)
-            draft.replace(target)
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -85,6 +85,22 @@ class SweepRobotEnv(TabularEnv):
 
         return RoomScene(self.narrator)
 
+    def with_room(self, room: Room) -> "SweepRobotEnv":
+        """A new environment with the same rules in another room."""
+        move, stay, skid = self.floor
+        return SweepRobotEnv(
+            layout=room,
+            charger_reward=self.cell_rewards[Cell.CHARGER],
+            rubbish_reward=self.cell_rewards[Cell.RUBBISH],
+            obstacle_reward=self.cell_rewards[Cell.OBSTACLE],
+            step_cost=self.step_cost,
+            move_probability=move,
+            stay_probability=stay,
+            skid_probability=skid,
+            crash_ends_episode=self.crash_ends_episode,
+            gamma=1.0 if self.gamma is None else self.gamma,
+        )
+
     def _model(self) -> MDP:
         room = self.room
         n_states = room.shape[0] * room.shape[1]

@@ -159,3 +159,18 @@ def coin_face(pen: Pen, colour: Colour) -> None:
     for tint, radius in ((mix(colour, INK, 0.3), 0.5), (colour, 0.48)):
         pen.disc(tint, (0.5, 0.5), radius)
     pen.disc(mix(colour, WHITE, 0.55), (0.5, 0.5), 0.41)
+
+
+@sprite
+def hole(pen: Pen) -> None:
+    """A hole in the ice."""
+    for colour, reach in ((mix(SKY, WHITE, 0.5), 0.46), (INK, 0.36)):
+        edge = (Vector2(reach * (0.84 if i % 2 else 1), 0).rotate(22.5 * i) for i in range(16))
+        pen.polygon(colour, [_CENTRE + point for point in edge])
+
+
+@sprite
+def cliff(pen: Pen) -> None:
+    pen.box(INK, (0, 0, 1, 1))
+    crags = [(1, 0.3), (0.84, 0.62), (0.66, 0.28), (0.45, 0.78), (0.24, 0.34), (0.12, 0.5)]
+    pen.polygon(MUTED, [(0, 0), (1, 0), *crags, (0, 0.3)])

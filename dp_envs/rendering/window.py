@@ -1,6 +1,7 @@
 """A window on the screen. Any number may be open, and each gets only its own events."""
 
 import os
+import sys
 import time
 from collections import deque
 from weakref import WeakSet
@@ -9,12 +10,16 @@ import pygame
 from pygame import Event, Surface
 
 _POLL_SECONDS = 0.01
+_DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
 _MOST_UNREAD_EVENTS = 1000
 _open_windows: "WeakSet[Window]" = WeakSet()
 
 
 def has_display() -> bool:
     """Whether a window would be seen. Without a display, SDL opens an invisible one."""
+    # Asked to look for a display that is not there, SDL complains on standard error.
+    if sys.platform == "linux" and not any(map(os.environ.get, _DISPLAY_VARIABLES)):
+        return False
     try:
         _start_video()
     except pygame.error:

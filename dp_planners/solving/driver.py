@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from dp_envs.arrays import ROUNDOFF, Floats, largest_magnitude
+from dp_envs.layout import Layout
 from dp_planners.bellman.bounds import Estimate
 from dp_planners.errors import NotConvergedError
 from dp_planners.planners.base import Planner, Proposal
@@ -28,6 +29,7 @@ class Run:
     start: Floats
     may_relax: bool
     max_iterations: int | None
+    layout: Layout
     _last: Proposal = field(init=False)
     _iterations: int = 0
     _sweeps: int = 0
@@ -160,6 +162,8 @@ class Run:
             iterations=self._iterations,
             sweeps=self._sweeps,
             method=", then ".join(self._methods) or self._planner_name,
+            evaluated=criterion.goal.policy is not None,
+            layout=self.layout,
             _details=criterion.details(self._last, estimate, converged),
         )
 

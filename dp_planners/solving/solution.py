@@ -1,16 +1,17 @@
 """The result of planning, and of every step on the way."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dp_envs import MDP, parameters
 from dp_envs.arrays import Flags, Floats, Ints
+from dp_envs.layout import Layout
 
 
 class Details(ABC):
@@ -58,7 +59,13 @@ class Solution:
     sweeps: int
     method: str
     """What the planner did, in words."""
+    evaluated: bool
+    """Whether `values` are those of a given policy, and not the best."""
+    layout: Layout
+    """How the problem is set out in tables and pictures."""
     _details: Details
+    _repr_png_: ClassVar[Callable[["Solution"], bytes]]
+    """Jupyter's picture. The package supplies it, from the viewer."""
 
     @property
     def gain(self) -> float | None:
