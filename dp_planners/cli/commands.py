@@ -1,0 +1,185 @@
+"""One function for each command. Those that draw import pygame only when they do."""
+
+import sys
+from argparse import Namespace
+from dataclasses import asdict
+from pathlib import Path
+from statistics import fmean
+from typing import Any
+
+import gymnasium as gym
+
+import dp_planners as dp
+from dp_envs import ENV_IDS
+from dp_envs.files import replacing
+from dp_envs.model.readers.environment import Env
+from dp_envs.narration import counted, signed
+from dp_planners.cli import request
+from dp_planners.cli.reports import solution_fields, strict_json
+from dp_planners.planners.registry import broken_planners
+from dp_planners.viewer.choices import (
+    TEXTBOOK_PLANNER,
+    configured_where_possible,
+    hint,
+    option_names,
+)
+from dp_planners.viewer.sheet import Sheet
+from dp_planners.viewer.tables import text_table
+
+_DEMO_ID = "SweepRobot-v0"
+_DEMO_FILE = Path("dp-gym-demo.gif")
+_TOY_TEXT = ("FrozenLake", "CliffWalking", "Taxi")
+
+
+def demo(flags: Namespace) -> None:
+    from dp_envs.rendering import has_display
+
+    env = gym.make(_DEMO_ID)
+    solution = dp.solve(env)
+    if flags.record is None and not has_display():
+        flags.record = _DEMO_FILE
+    print(dp.describe(solution), end="\n\n", flush=True)
+    print(_episode_lines(_watch(flags, env, solution)))
+    if flags.record is not None:
+        print(f"Wrote the rollout to {flags.record.resolve()}")
+    print(f"Next, watch it being planned: dp-gym explore {_DEMO_ID}")
+
+
+def list_all(flags: Namespace) -> None:
+    ids = [*ENV_IDS, *(name for name in gym.registry if name.startswith(_TOY_TEXT))]
+    names, broken = dp.planner_names(), broken_planners()
+    if flags.json:
+        print(strict_json({"environments": ids, "planners": names, "broken_planners": broken}))
+        return
+    sections = {"Environments (and any other Gymnasium id with a table)": ids, "Planners": names}
+    if broken:
+        sections["Broken plugins"] = [f"{name}: {reason}" for name, reason in broken.items()]
+    print("\n\n".join("\n  ".join([name, *lines]) for name, lines in sections.items()))
+
+
+def solve(flags: Namespace) -> None:
+    env, settings = _prepared(flags)
+    if flags.plot_policies is not None:
+        chosen = flags.planner or flags.evaluate or request.planner_options(flags, env)
+        planner = request.planner(flags, env) if chosen else None
+        dp.plot_policies(env, flags.plot_policies, planner, **settings)
+        _note_file(flags.plot_policies)
+    if flags.record is None:
+        solution = dp.solve(env, request.planner(flags, env), **settings)
+    else:
+        planner = request.planner(flags, env, TEXTBOOK_PLANNER)
+        solution = dp.record(env, flags.record, planner, q=request.shows_q(flags), **settings)
+        _note_file(flags.record)
+    _finish(
+        flags, solution, None if flags.json else dp.describe(solution, q=request.shows_q(flags))
+    )
+
+
+def play(flags: Namespace) -> None:
+    from dp_envs.rendering import has_display
+
+    env, settings = _prepared(flags)
+    solution = dp.solve(env, request.planner(flags, env), **settings)
+    if flags.record is not None or has_display():
+        episodes = _watch(flags, env, solution)
+    else:
+        episodes = dp.rollout(env, solution, **_episode_settings(flags))
+        print("There is no display. To see the episodes, add --record FILE.gif", file=sys.stderr)
+    if flags.record is not None:
+        _note_file(flags.record)
+    records = [asdict(episode) | {"total_reward": episode.total_reward} for episode in episodes]
+    _finish(flags, solution, _episode_lines(episodes), episodes=records)
+
+
+def trace(flags: Namespace) -> None:
+    env, settings = _prepared(flags)
+    planner, q = request.planner(flags, env, TEXTBOOK_PLANNER), request.shows_q(flags)
+    if flags.output is not None:
+        with replacing(flags.output) as draft, draft.open("w", encoding="utf-8") as file:
+            solution = dp.trace(env, planner, q=q, as_csv=flags.csv, file=file, **settings)
+        _note_file(flags.output)
+        _finish(flags, solution)
+    elif not flags.json:
+        _finish(flags, dp.trace(env, planner, q=q, as_csv=flags.csv, **settings))
+    elif flags.csv:
+        raise ValueError("--csv and --json both print: send the CSV to a file with --output")
+    else:
+        tables = []
+        for solution in dp.iterate(env, planner, **settings):
+            sheet = Sheet.of(solution)
+            tables.append(sheet.q_values if q else sheet.values)
+        _finish(flags, solution, tables=tables)
+
+
+def explore(flags: Namespace) -> None:
+    env, settings = _prepared(flags)
+    planner = request.planner(flags, env, TEXTBOOK_PLANNER)
+    window = {"q": request.shows_q(flags), "save_to": flags.save or flags.map, "seed": flags.seed}
+    if solution := dp.explore(env, planner, **window, **settings):
+        _finish(flags, solution)
+    elif flags.json or flags.plot:
+        raise ValueError("the window was closed before the first sweep: there is no solution")
+
+
+def compare(flags: Namespace) -> None:
+    env, settings = _prepared(flags)
+    options, names = request.planner_options(flags, env), flags.planner or dp.planner_names()
+    planners = {name: configured_where_possible(name, **options) for name in names}
+    known = sorted({option for each in planners.values() for option in option_names(each)})
+    for option in options.keys() - known:
+        raise ValueError(f"none of these planners has the option {option!r}. {hint(option, known)}")
+    trials = dp.compare(env, planners, **settings)
+    records = [
+        {"planner": name, "seconds": seconds, "failure": failure}
+        | {key: getattr(plan, key, None) for key in ("iterations", "sweeps", "error_bound")}
+        for name, plan, seconds, failure in trials
+    ]
+    solutions = [trial.solution for trial in trials if trial.solution]
+    _finish(flags, min(solutions, key=lambda each: each.error_bound), str(trials), planners=records)
+
+
+def _prepared(flags: Namespace) -> tuple[Env, dict[str, Any]]:
+    """The environment and the settings, once it is known that the pictures can be saved."""
+    for name in ("plot", "plot_policies", "record"):
+        if (path := getattr(flags, name, None)) is not None:
+            from dp_planners.viewer.drawing.images import check_path
+
+            check_path(path, moving=name == "record")
+    return request.environment(flags), request.settings(flags)
+
+
+def _finish(flags: Namespace, solution: dp.Solution, text: str | None = None, **more: Any) -> None:
+    if flags.plot is not None:
+        dp.plot(solution, flags.plot, q=request.shows_q(flags))
+        _note_file(flags.plot)
+    if flags.json:
+        print(strict_json(solution_fields(solution, q=request.shows_q(flags)) | more))
+    elif text is not None:
+        print(text)
+
+
+def _watch(flags: Namespace, env: Env, solution: dp.Solution) -> list[dp.Episode]:
+    return dp.play(env, solution, record=flags.record, **_episode_settings(flags))
+
+
+def _episode_settings(flags: Namespace) -> dict[str, Any]:
+    return {"episodes": flags.episodes, "seed": flags.seed, "max_steps": flags.max_steps}
+
+
+def _episode_lines(episodes: list[dp.Episode]) -> str:
+    rows = [
+        (
+            n,
+            len(each.actions),
+            signed(each.total_reward),
+            "cut short" if each.truncated else "ended",
+        )
+        for n, each in enumerate(episodes, 1)
+    ]
+    mean = signed(fmean(episode.total_reward for episode in episodes))
+    table = text_table(rows, ["episode", "steps", "reward", "outcome"], left=(3,))
+    return f"{table}\nMean reward over {counted(len(episodes), 'episode')}: {mean}"
+
+
+def _note_file(path: Path) -> None:
+    print(f"Wrote {path}", file=sys.stderr)

@@ -1,0 +1,45 @@
+"""What `--json` prints."""
+
+import json
+import math
+from typing import Any
+
+import numpy as np
+
+from dp_planners.solving.solution import Solution
+
+_FIELDS = (
+    "values",
+    "policy",
+    "error_bound",
+    "converged",
+    "gamma",
+    "horizon",
+    "gain",
+    "iterations",
+    "sweeps",
+    "largest_change",
+    "method",
+)
+
+
+def solution_fields(solution: Solution, *, q: bool) -> dict[str, Any]:
+    fields = {name: getattr(solution, name) for name in _FIELDS + ("q_values",) * q}
+    return fields | {"actions": [str(action) for action in solution.layout.actions]}
+
+
+def strict_json(content: Any) -> str:
+    """JSON has no infinity, so null stands for it."""
+    return json.dumps(_plain(content), allow_nan=False)
+
+
+def _plain(item: Any) -> Any:
+    if isinstance(item, np.ndarray):
+        return np.where(np.isfinite(item), item, np.array(None)).tolist()
+    if isinstance(item, np.generic):
+        return _plain(item.item())
+    if isinstance(item, dict):
+        return {key: _plain(value) for key, value in item.items()}
+    if isinstance(item, list):
+        return [_plain(each) for each in item]
+    return None if isinstance(item, float) and not math.isfinite(item) else item

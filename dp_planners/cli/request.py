@@ -1,0 +1,83 @@
+"""Reads the flags into the library's arguments."""
+
+import inspect
+import warnings
+from argparse import Namespace
+from typing import Any
+
+from dp_envs import Room
+from dp_envs.model.readers.environment import Env
+from dp_planners.planners.base import Planner
+from dp_planners.solving.problems import make_env
+from dp_planners.viewer.choices import (
+    EVALUATION,
+    TEXTBOOK_PLANNER,
+    configured,
+    hint,
+    named_policy,
+)
+
+
+def environment(flags: Namespace) -> Env:
+    given = dict(flags.set)
+    if flags.map is not None:
+        given["layout"] = Room.load(flags.map)
+    with warnings.catch_warnings(action="ignore"):
+        try:
+            env = make_env(flags.id, **given)
+        except Exception as error:
+            # Other people's environments refuse a bad value with any exception at all.
+            raise ValueError(_refusal(flags, given, error)) from error
+    for key, default in _defaults(env).items():
+        if isinstance(default, bool) and given.get(key, default) not in (True, False):
+            raise ValueError(f"{key} must be True or False, not {given[key]!r}")
+    return env
+
+
+def settings(flags: Namespace) -> dict[str, Any]:
+    """The keyword arguments of `solve`."""
+    names = ("gamma", "tol", "horizon", "criterion", "max_iterations")
+    return {name: getattr(flags, name) for name in names}
+
+
+def planner_options(flags: Namespace, env: Env) -> dict[str, Any]:
+    options = {name: getattr(flags, name) for name in ("on", "in_place", "theta")}
+    if flags.initial_policy is not None:
+        options["initial_policy"] = named_policy(env, flags.initial_policy)
+    return {name: value for name, value in options.items() if value is not None} | dict(
+        flags.option
+    )
+
+
+def planner(flags: Namespace, env: Env, default: str = "auto") -> Planner:
+    """The planner that is named, else the one that the other flags are for, else `default`."""
+    options = planner_options(flags, env)
+    if flags.evaluate is not None:
+        if flags.planner not in (None, EVALUATION):
+            raise ValueError("--evaluate is a planner itself: leave out --planner")
+        return configured(EVALUATION, **options | {"policy": named_policy(env, flags.evaluate)})
+    if options:
+        default = "policy_iteration" if "initial_policy" in options else TEXTBOOK_PLANNER
+    return configured(default if flags.planner is None else flags.planner, **options)
+
+
+def shows_q(flags: Namespace) -> bool:
+    return flags.q or dict(flags.option).get("on", flags.on) == "q"
+
+
+def _defaults(env: Env) -> dict[str, Any]:
+    found = inspect.signature(type(env.unwrapped)).parameters.values()
+    return {each.name: each.default for each in found if each.default is not each.empty}
+
+
+def _refusal(flags: Namespace, given: dict[str, Any], error: Exception) -> str:
+    if not given or isinstance(error, ValueError):
+        return str(error)
+    known = list(_defaults(make_env(flags.id)))
+    if flags.map is not None and "layout" not in known:
+        return f"{flags.id} takes no map: --map is for the robot's rooms"
+    for key in given:
+        if key not in known and f"argument '{key}'" in str(error):
+            return f"{flags.id} has no parameter {key!r}. {hint(key, known)}"
+    pairs = ", ".join(f"{key}={value!r:.40}" for key, value in given.items())
+    return f"{flags.id} refuses {pairs}: {type(error).__name__}: {error}"

@@ -1,0 +1,41 @@
+"""One state's Bellman backup, term by term."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from dp_envs import MDP
+from dp_envs.arrays import Floats
+
+
+class Term(NamedTuple):
+    probability: float
+    next_state: int
+    reward: float
+    next_value: float | None
+    """None if the episode ends."""
+    amount: float
+    """probability * (reward + gamma * next_value)"""
+
+
+class ActionBackup(NamedTuple):
+    action: int
+    terms: list[Term]
+    """The likeliest first."""
+    total: float
+
+
+def backup_of(mdp: MDP, state: int, values: Floats, gamma: float) -> list[ActionBackup]:
+    backups = []
+    for action in np.flatnonzero(mdp.action_mask[state]).tolist():
+        chances: Counter[tuple[int, float, bool]] = Counter()
+        for probability, next_state, reward, ends in mdp.P[state][action]:
+            chances[next_state, reward, ends] += probability  # type: ignore[assignment]
+        terms = []
+        for (next_state, reward, ends), chance in (+chances).most_common():
+            later = None if ends else float(values[next_state])
+            amount = chance * (reward + (gamma * later if gamma and later else 0.0))
+            terms.append(Term(chance, next_state, reward, later, amount))
+        backups.append(ActionBackup(action, terms, sum(term.amount for term in terms)))
+    return backups

@@ -1,0 +1,155 @@
+"""Rollouts with the policy drawn over them, in a window or in a file."""
+
+from collections.abc import Iterator
+from contextlib import closing
+from functools import lru_cache, partial
+from typing import Any
+
+from PIL import Image
+from pygame import Rect, Surface
+
+from dp_envs import MDP, Moment, TabularEnv
+from dp_envs.files import FilePath
+from dp_envs.layout import GridLayout, layout_of
+from dp_envs.model.readers.environment import Env
+from dp_envs.narration import Narrator
+from dp_envs.rendering import GridScene, PlainScene, Scene, Window, draw_text, has_display
+from dp_envs.rendering.palette import INK, MUTED, PAPER
+from dp_planners.agents.rollout import Episode, rollout
+from dp_planners.solving.api import solve
+from dp_planners.solving.solution import Solution
+from dp_planners.viewer.choices import as_env
+from dp_planners.viewer.drawing.grid import GridPanel
+from dp_planners.viewer.drawing.images import check_path, save_animation, to_image
+from dp_planners.viewer.drawing.view import policy_panel
+from dp_planners.viewer.sheet import Sheet, short
+from dp_planners.viewer.witness import Witness
+
+_STEP_SECONDS, _PAUSE_SECONDS = 0.35, 0.9
+_SIDE_WIDTH = 480
+_MOST_FRAMES = 1500
+
+
+def play(
+    problem: Any,
+    solution: Solution | None = None,
+    *,
+    record: FilePath | None = None,
+    episodes: int = 1,
+    seed: int | None = None,
+    max_steps: int | None = None,
+) -> list[Episode]:
+    """Watch `solution`, by default the optimal one, in a window; or write that to `record`.
+
+    Closing the window ends the show. The episodes that were begun are returned.
+    """
+    if record is not None:
+        check_path(record, moving=True)
+    elif not has_display():
+        raise ValueError("there is no display: pass record='rollout.gif' to write an animation")
+    env = Witness(as_env(problem))
+    solution = solution or solve(env)
+    played = rollout(env, solution, episodes=episodes, seed=seed, max_steps=max_steps)
+    theatre = Theatre(env, solution)
+    if record is None:
+        return played[: theatre.show(env.moments)]
+    if len(env.moments) > _MOST_FRAMES:
+        raise ValueError(
+            f"the recording would have {len(env.moments):,} frames, and the limit is "
+            f"{_MOST_FRAMES:,}: ask for fewer episodes or steps"
+        )
+    save_animation(theatre.frames(env.moments), record)
+    return played
+
+
+class Theatre:
+    """The environment's own scene. The policy is on its floor if it is a grid, else beside it."""
+
+    def __init__(self, env: Env, solution: Solution) -> None:
+        self._solution, self._layout = solution, layout_of(env, solution.mdp)
+        self._sheet_at = lru_cache(maxsize=1)(lambda t: Sheet.of(solution, t))
+        self._floor: GridPanel | None = None
+        self._scene: Scene[Narrator]
+        bare, layout = env.unwrapped, self._layout
+        if isinstance(bare, TabularEnv):
+            self._scene = bare.scene
+        else:
+            self._scene = PlainScene(self._narrator(solution.mdp))
+        if isinstance(layout, GridLayout):
+            self._floor = GridPanel(layout, Scene.stage)
+            if isinstance(self._scene, GridScene):
+                self._floor.grid = self._scene.grid
+            else:
+                self._scene = _BareGridScene(self._narrator(solution.mdp), self._floor)
+        self.size = Scene.size[0] + (0 if self._floor else _SIDE_WIDTH), Scene.size[1]
+
+    def draw(self, surface: Surface, moment: Moment) -> None:
+        horizon = self._solution.horizon
+        sheet = self._sheet_at(0 if horizon is None else min(moment.steps, horizon - 1))
+        if floor := self._floor:
+            self._scene.draw(surface, moment, partial(self._draw_floor, floor, sheet, moment.state))
+        else:
+            surface.fill(PAPER)
+            surface.fill(INK, (0, 656, surface.width, 64))
+            self._scene.draw(surface, moment)
+            side = Rect(Scene.size[0] - 8, Scene.stage.top + 8, _SIDE_WIDTH - 16, 552)
+            panel = policy_panel(self._layout, side, moment.state)
+            panel.draw(surface, sheet)
+            if not moment.terminated:
+                panel.draw_agent(surface, moment.state)
+        if not moment.terminated and moment.steps != horizon:
+            action = self._scene.narrator.action_name(self._solution(moment.state, moment.steps))
+            plan = f"    Next: {action}" if self._solution.deterministic else ""
+            note, area = f"Value {short(sheet.values[moment.state], 7)}{plan}", Scene.note_area
+            place = surface.width - Scene.stage.left, area.centery
+            room = place[0] - area.left
+            draw_text(surface, note, place, 28, MUTED, anchor="midright", max_width=room)
+
+    def frames(self, moments: list[Moment]) -> Iterator[tuple[Image.Image, float]]:
+        surface = Surface(self.size, depth=32)
+        for moment, seconds in _timed(moments):
+            self.draw(surface, moment)
+            yield to_image(surface), seconds
+
+    def show(self, moments: list[Moment]) -> int:
+        """Play the moments in a window, and return the number of episodes begun."""
+        begun = 0
+        with closing(Window(self.size, self._layout.title)) as window:
+            for moment, seconds in _timed(moments):
+                begun += moment.steps == 0
+                self.draw(window.surface, moment)
+                window.show(seconds)
+                if window.closed:
+                    break
+        return begun
+
+    def _draw_floor(self, floor: GridPanel, sheet: Sheet, state: int, surface: Surface) -> None:
+        has_own_legend = isinstance(self._scene, GridScene)
+        (floor.draw_cells if has_own_legend else floor.draw)(surface, sheet)
+        floor.clear(surface, state)
+
+    def _narrator(self, mdp: MDP) -> Narrator:
+        class Titled(Narrator):
+            title = self._layout.title
+
+        return Titled(mdp.replace(action_labels=self._layout.actions))
+
+
+class _BareGridScene(Scene[Narrator]):
+    """A grid that has no scene of ours: the policy's picture is all its scenery."""
+
+    def __init__(self, narrator: Narrator, floor: GridPanel) -> None:
+        super().__init__(narrator)
+        self._floor = floor
+
+    def _draw_scenery(self, surface: Surface) -> None:
+        pass
+
+    def _draw_moment(self, surface: Surface, moment: Moment) -> None:
+        self._floor.draw_agent(surface, moment.state)
+
+
+def _timed(moments: list[Moment]) -> Iterator[tuple[Moment, float]]:
+    """Each moment with its seconds on the screen. An episode's first and last linger."""
+    for moment, following in zip(moments, [*moments[1:], Moment(0)], strict=True):
+        yield moment, _STEP_SECONDS if moment.steps and following.steps else _PAUSE_SECONDS

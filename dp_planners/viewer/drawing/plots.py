@@ -1,0 +1,168 @@
+"""Pictures and recordings of planning. None needs a display."""
+
+import dataclasses
+import io
+import math
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from pygame import Rect, Surface
+
+from dp_envs import parameters
+from dp_envs.arrays import Flags
+from dp_envs.files import FilePath
+from dp_envs.layout import Layout, PlaneLayout, layout_of
+from dp_envs.rendering import draw_text
+from dp_envs.rendering.palette import MUTED, PAPER
+from dp_planners.planners.base import Planner
+from dp_planners.planners.policy_iteration import PolicyIteration
+from dp_planners.planners.registry import as_planner
+from dp_planners.solving.api import iterate, solve
+from dp_planners.solving.policies import action_table
+from dp_planners.solving.problems import as_mdp
+from dp_planners.solving.solution import Solution
+from dp_planners.viewer.choices import TEXTBOOK_PLANNER, as_env
+from dp_planners.viewer.drawing.images import check_path, save_animation, save_picture, to_image
+from dp_planners.viewer.drawing.view import panels, policy_panel, tiles, value_panel
+from dp_planners.viewer.sheet import Sheet, criterion_words, progress_words
+from dp_planners.viewer.traces import sweeps_q
+
+_SIZE = (1000, 760)
+_HEADER = 84
+_TILE = (540, 620)
+_MOST_POLICIES = 8
+_STEPS_ALL_RECORDED = 30
+
+
+def plot(
+    solution: Any, path: FilePath | None = None, *, q: bool = False, t: int = 0
+) -> Image.Image:
+    """The picture of a solution, or of a problem once solved. It is saved too, given a `path`.
+
+    It shows V, or Q if `q`. With a horizon, `t` is the time step.
+    """
+    solution = solution if isinstance(solution, Solution) else solve(solution)
+    t = parameters.integer("t", t, 0, (solution.horizon or 1) - 1)
+    return _kept(_picture(solution.layout, Sheet.of(solution, t), q, *_words(solution, t)), path)
+
+
+def png_of(solution: Solution) -> bytes:
+    plot(solution).save(buffer := io.BytesIO(), "PNG")
+    return buffer.getvalue()
+
+
+def record(
+    problem: Any,
+    path: FilePath,
+    planner: str | Planner = TEXTBOOK_PLANNER,
+    *,
+    q: bool | None = None,
+    **settings: Any,
+) -> Solution:
+    """Animate `iterate(problem, planner, **settings)`, and return its last step.
+
+    The first 30 steps are all shown, and later ones ever more sparsely.
+    """
+    steps = iterate(problem, planner, **settings)
+    last: list[Solution] = []
+    show_q = sweeps_q(planner) if q is None else q
+
+    def frames() -> Iterator[tuple[Image.Image, float]]:
+        due = 1
+        for solution in steps:
+            last[:] = [solution]
+            if solution.iterations >= due:
+                due += 1 if due < _STEPS_ALL_RECORDED else due // 4
+                yield plot(solution, q=show_q), 0.6 if solution.iterations <= 10 else 0.2
+        yield plot(solution, q=show_q), 2.5
+
+    save_animation(frames(), path)
+    return last[0]
+
+
+def plot_policies(
+    problem: Any,
+    path: FilePath | None = None,
+    planner: str | Planner | None = None,
+    **settings: Any,
+) -> Image.Image:
+    """Each policy that a planner goes through, then the last one's values.
+
+    By default the planner is policy iteration, which on car rental starts from moving no cars:
+    Sutton and Barto's figure 4.2. Of more than eight policies, eight are shown.
+    """
+    if path is not None:
+        check_path(path, moving=False)
+    env = as_env(problem)
+    mdp = as_mdp(env)
+    layout = layout_of(env, mdp)
+    planner = _policy_iteration(layout) if planner is None else as_planner(planner)
+    policies: list[Flags] = []
+    if planner.goal.initial_policy is not None:
+        table = action_table(planner.goal.initial_policy, mdp.action_mask)
+        policies.append(table > 0 if table.ndim == 2 else table[:, None] == range(mdp.n_actions))
+    first = 0 if policies else 1
+    for solution in iterate(env, planner, **settings):
+        sheet = Sheet.of(solution)
+        if not policies or (sheet.best != policies[-1]).any():
+            policies.append(sheet.best)
+
+    shown = np.unique(np.linspace(0, len(policies) - 1, _MOST_POLICIES).round().astype(int))
+    columns = min(len(shown) + 1, 3)
+    rows = math.ceil((len(shown) + 1) / columns)
+    size = columns * _TILE[0] + 40, rows * _TILE[1] + _HEADER + 12
+    surface, area = _page(size, layout.title, *_words(solution))
+    places = tiles(area, rows, columns)
+    for place, number in zip(places, [*shown.tolist(), None], strict=False):
+        name = f"Policy {first + (len(policies) - 1 if number is None else number)}"
+        body = Rect(place.left + 10, place.top + 48, place.width - 20, place.height - 56)
+        if number is None:
+            name = f"Values of {name.lower()}"
+            value_panel(layout, body).draw(surface, sheet)
+        else:
+            policy = dataclasses.replace(sheet, best=policies[number])
+            policy_panel(layout, body).draw(surface, policy)
+        draw_text(surface, name, (place.centerx, place.top + 24), 32)
+    return _kept(to_image(surface), path)
+
+
+def _policy_iteration(layout: Layout) -> Planner:
+    if isinstance(layout, PlaneLayout) and layout.idle_action is not None:
+        return PolicyIteration(initial_policy=np.full(len(layout.states), layout.idle_action))
+    return PolicyIteration()
+
+
+def _words(solution: Solution, t: int = 0) -> tuple[str, str]:
+    time = "" if solution.horizon is None else f", time step {t}"
+    return f"{solution.method}, {criterion_words(solution)}{time}", progress_words(solution)
+
+
+def _picture(layout: Layout, sheet: Sheet, q: bool, settings: str, progress: str) -> Image.Image:
+    surface, area = _page(_SIZE, layout.title, settings, progress)
+    for panel in panels(layout, area, q=q):
+        panel.draw(surface, sheet)
+    return to_image(surface)
+
+
+def _page(size: tuple[int, int], *words: str) -> tuple[Surface, Rect]:
+    surface = Surface(size, depth=32)
+    surface.fill(PAPER)
+    draw_header(surface, *words)
+    return surface, Rect(20, _HEADER, size[0] - 40, size[1] - _HEADER - 12)
+
+
+def draw_header(surface: Surface, title: str, settings: str, progress: str) -> None:
+    width = surface.width - 40
+    name = draw_text(surface, title, (20, 26), 30, anchor="midleft", max_width=width * 2 // 5)
+    room = width - name.width - 30
+    draw_text(surface, progress, (20 + width, 26), 24, anchor="midright", max_width=room)
+    settings = settings[0].upper() + settings[1:]
+    draw_text(surface, settings, (20, 59), 22, MUTED, anchor="midleft", max_width=width)
+
+
+def _kept(image: Image.Image, path: FilePath | None) -> Image.Image:
+    if path is not None:
+        save_picture(image, path)
+    return image
