@@ -1,0 +1,195 @@
+"""What the explorer shows, and what can be done to it."""
+
+import math
+from functools import partial
+from itertools import count
+from pathlib import Path
+from typing import Any, cast
+
+import numpy as np
+
+from dp_envs import Cell, SweepRobotEnv, TabularEnv
+from dp_envs.files import FilePath
+from dp_envs.layout import layout_of
+from dp_envs.model.readers.environment import time_limit
+from dp_planners.agents.rollout import DEFAULT_MAX_STEPS
+from dp_planners.planners.base import Planner
+from dp_planners.planners.registry import planner_names
+from dp_planners.solving.api import discount, iterate, solve
+from dp_planners.solving.problems import as_mdp
+from dp_planners.solving.solution import Solution
+from dp_planners.viewer.choices import EVALUATION, as_env, configured, option_names
+from dp_planners.viewer.explorer.planning import Planning
+from dp_planners.viewer.explorer.walk import Walk
+from dp_planners.viewer.sheet import Sheet
+from dp_planners.viewer.traces import sweeps_q
+
+_SPEEDS = (1, 2, 4, 8, 16, 60, 250, 1000)
+_GAMMAS = (0.0, 0.1, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999, 1.0)
+_FASTEST_WALK = 16
+_WAIT_SECONDS = 0.03
+
+
+class Session:
+    """An action that cannot be done raises a `ValueError` or an `OSError` that says why."""
+
+    def __init__(
+        self,
+        problem: Any,
+        planner: str | Planner,
+        settings: dict[str, Any],
+        save_to: FilePath | None = None,
+        seed: int | None = None,
+    ) -> None:
+        env = as_env(problem)
+        self.mdp = as_mdp(env)
+        self.layout = layout_of(env, self.mdp)
+        bare = env.unwrapped
+        ours = isinstance(bare, TabularEnv) and bare.mdp.table is self.mdp.table
+        named = self.mdp.replace(action_labels=self.layout.actions)
+        self.env = cast(TabularEnv, bare) if ours else TabularEnv(named)
+        self.settings, self.save_to = dict(settings), save_to
+        self.speed, self.running = 4, False
+        self.walk: Walk | None = None
+        self._optimal: Solution | None = None
+        self._limit, self._rng = time_limit(env) or DEFAULT_MAX_STEPS, np.random.default_rng(seed)
+        self._planners = {name: configured(name) for name in [*planner_names(), EVALUATION]}
+        self.planner = given = configured(planner)
+        same_kind = (name for name, each in self._planners.items() if type(each) is type(given))
+        self.planner_name = next(same_kind, type(given).__name__)
+        self._planners[self.planner_name] = given
+        # A mistake in the arguments is the caller's to see, before any window opens.
+        iterate(self.mdp, self.planner, **settings)
+        self._begin()
+
+    @property
+    def gamma(self) -> float:
+        average = self.settings.get("criterion") == "average"
+        return 1.0 if average else discount(self.mdp, self.settings.get("gamma"))
+
+    @property
+    def sheet(self) -> Sheet:
+        solution = self.planning.solution
+        return Sheet.blank(self.mdp) if solution is None else Sheet.of(solution)
+
+    @property
+    def in_place(self) -> bool:
+        chosen = getattr(self.planner, "in_place", None)
+        plain = self.settings.get("horizon") or self.settings.get("criterion") == "average"
+        return not plain if chosen is None else bool(chosen)
+
+    def tick(self, seconds: float) -> None:
+        """Let this much time pass."""
+        planning, walk = self.planning, self.walk
+        if walk is not None and not walk.by_hand and not walk.over:
+            if self._steps_due(seconds, min(self.speed, _FASTEST_WALK)):
+                walk.follow_policy()
+        elif self.running and not planning.busy:
+            planning.wanted = planning.position + self._steps_due(seconds, self.speed)
+        planning.catch_up(_WAIT_SECONDS)
+        self.running &= not planning.finished
+
+    def go_to(self, step: float) -> None:
+        self.running, self.walk = False, None
+        self.planning.wanted = step
+
+    def step(self, offset: int) -> None:
+        planning = self.planning
+        here = planning.position if math.isinf(planning.wanted) else planning.wanted
+        self.go_to(max(min(here, planning.length) + offset, 0))
+
+    def run_or_pause(self) -> None:
+        start = not (self.running or self.planning.busy)
+        self.go_to(0 if start and self.planning.finished else self.planning.position)
+        self.running = start
+
+    def change_speed(self, offset: int) -> None:
+        self.speed = _SPEEDS[min(max(_SPEEDS.index(self.speed) + offset, 0), len(_SPEEDS) - 1)]
+
+    def change_gamma(self, direction: int) -> None:
+        if self.settings.get("criterion") == "average":
+            raise ValueError("The average reward has no gamma")
+        beyond = [gamma for gamma in _GAMMAS[::direction] if (gamma - self.gamma) * direction > 0]
+        if beyond:
+            self.settings["gamma"] = beyond[0]
+            self._plan_again()
+
+    def change_planner(self, offset: int) -> None:
+        names = list(self._planners)
+        self.planner_name = names[(names.index(self.planner_name) + offset) % len(names)]
+        self.planner = self._planners[self.planner_name]
+        self._plan_again()
+
+    def switch_table(self) -> None:
+        self._set_option("on", "v" if sweeps_q(self.planner) else "q")
+
+    def switch_order(self) -> None:
+        self._set_option("in_place", not self.in_place)
+
+    def place(self, state: int, cell: Cell) -> None:
+        """Change a cell of the room, and start planning again."""
+        robot = self.robot()
+        if robot.room.cell_at(state) is cell:
+            return
+        self.env = robot.with_room(robot.room.with_cell(state, cell))
+        self.mdp = self.env.mdp
+        self.layout = layout_of(self.env, self.mdp)
+        self.planning.stop()
+        self._begin()
+        self.running = True
+
+    def save_room(self) -> Path:
+        room = self.robot().room
+        names = (Path(f"room-{number}.txt" if number > 1 else "room.txt") for number in count(1))
+        path = Path(self.save_to or next(name for name in names if not name.exists()))
+        room.save(path)
+        self.save_to = path
+        return path.resolve()
+
+    def start_walk(self, start: int | None, *, by_hand: bool) -> None:
+        self.go_to(self.planning.position)
+        if self._optimal is None:
+            kept = {name: self.settings.get(name) for name in ("gamma", "horizon")}
+            criterion = self.settings.get("criterion", "return")
+            self._optimal = solve(self.mdp, criterion=criterion, **kept)  # type: ignore[arg-type]
+        policy = self.planning.solution
+        self.walk = Walk(
+            self.env,
+            self._optimal,
+            self._rng,
+            by_hand=by_hand,
+            policy=policy,
+            start=start,
+            limit=self._limit,
+        )
+        self._owed = 0.0
+
+    def robot(self) -> SweepRobotEnv:
+        if not isinstance(self.env, SweepRobotEnv):
+            raise ValueError("Only the robot's room can be edited")
+        return self.env
+
+    def _set_option(self, option: str, value: Any) -> None:
+        if option not in option_names(self.planner):
+            raise ValueError(f"{self.planner_name} has no such choice: press P for another planner")
+        self.planner = configured(self.planner, **{option: value})
+        self._planners[self.planner_name] = self.planner
+        self._plan_again()
+
+    def _plan_again(self) -> None:
+        """Stay at the same step, or at the end, so that the two runs can be compared."""
+        old = self.planning
+        wanted = math.inf if old.finished and old.position else old.wanted
+        old.stop()
+        self._begin()
+        self.planning.wanted = wanted
+
+    def _begin(self) -> None:
+        start = partial(iterate, self.mdp, self.planner, **self.settings)
+        self.planning = Planning(start, self.mdp.n_states * self.mdp.n_actions)
+        self.walk, self._owed = None, 0.0
+        self._optimal = None
+
+    def _steps_due(self, seconds: float, speed: int) -> int:
+        steps, self._owed = divmod(self._owed + seconds * speed, 1)
+        return int(steps)

@@ -1,0 +1,171 @@
+"""What stands beside the picture: the curve, a state's backup, and the moves of an episode."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import pygame
+from pygame import Rect, Surface
+
+from dp_envs.layout import GridLayout
+from dp_envs.narration import counted, signed
+from dp_envs.rendering import draw_text
+from dp_envs.rendering.palette import BLUE, INK, LINE, MUTED, PAPER, VERMILION, WHITE, Colour
+from dp_planners.viewer.backup import ActionBackup, backup_of
+from dp_planners.viewer.drawing.panel import spaced
+from dp_planners.viewer.explorer.session import Session
+from dp_planners.viewer.explorer.walk import Walk
+from dp_planners.viewer.sheet import short
+
+_LINE_HEIGHT = 21
+_MOST_TERMS = 6
+_MOST_UNSORTED_ACTIONS = 4
+_TERM_COLUMNS, _MOVE_COLUMNS = (0.17, 0.43, 0.62, 0.81, 1.0), (0.12, 0.36, 0.6, 0.8, 1.0)
+
+
+class Line(NamedTuple):
+    """Cells in columns, or else a band with words at its two ends."""
+
+    cells: Sequence[str]
+    ink: Colour = INK
+    band: Colour | None = None
+
+
+def draw_curve(surface: Surface, area: Rect, curve: list[tuple[float, float]], step: int) -> None:
+    """The largest change (thick) and the error bound (thin) so far, on a logarithmic scale."""
+    frame = Rect(area.left + 58, area.top + 32, area.width - 68, area.height - 56)
+    steps = np.unique(np.linspace(1, step, min(step, frame.width)).astype(int))
+    points = np.array([curve[each - 1] for each in steps]).reshape(-1, 2)
+    with np.errstate(divide="ignore"):
+        digits = np.log10(points)
+    finite = digits[np.isfinite(digits)]
+    low, high = math.floor(finite.min(initial=-1)), math.ceil(finite.max(initial=0))
+    last = max(step, 10)
+
+    def place(step: float, power: float) -> tuple[float, float]:
+        y = np.interp(power, (low, high), (frame.bottom, frame.top))
+        return frame.left + frame.width * step / last, float(y)
+
+    for power in spaced(range(low, high + 1), frame.height, 24):
+        y = place(0, power)[1]
+        surface.fill(LINE, (frame.left, y, frame.width, 1))
+        name = f"1e{power}" if power else "1"
+        draw_text(surface, name, (frame.left - 8, y), 18, MUTED, anchor="midright")
+    for tick in spaced(range(last + 1), frame.width, 60):
+        draw_text(surface, str(tick), (place(tick, 0)[0], frame.bottom + 15), 18, MUTED)
+    left = area.left
+    for column, (name, colour, width) in enumerate((("change", BLUE, 5), ("bound", VERMILION, 2))):
+        path = [
+            place(*each) for each in zip(steps, digits[:, column], strict=True) if each[1] < 999
+        ]
+        if len(path) > 1:
+            pygame.draw.lines(surface, colour, False, path, width)
+        if path:
+            pygame.draw.aacircle(surface, colour, path[-1], 5)
+        surface.fill(colour, (left, area.top + 12 - width // 2, 22, width))
+        text = f"{name} {points[-1, column]:.2g}" if step else name
+        draw_text(surface, text, (left + 28, area.top + 12), 20, anchor="midleft")
+        left += area.width // 2
+
+
+def draw_backup(surface: Surface, area: Rect, session: Session, state: int, scroll: int) -> int:
+    """Returns `scroll`, held within the lines that there are."""
+    sheet, layout, solution = session.sheet, session.layout, session.planning.solution
+    backups = backup_of(session.mdp, state, sheet.next_values, session.gamma)
+    totals = np.array([backup.total for backup in backups])
+    if solution is not None and solution.evaluated:
+        table = solution.action_probabilities
+        weights = (table if solution.horizon is None else table[0])[state][sheet.legal[state]]
+        rule, result = "mean", float(totals[weights > 0] @ weights[weights > 0])
+    else:
+        evaluating = session.planner.goal.policy is not None
+        rule, result = ("max", float(totals.max())) if not evaluating else ("", 0.0)
+    outcome = f"{rule} {short(result, 7)}" if rule else ""
+    _draw_heading(surface, area, f"State {layout.state_name(state)}", outcome)
+    gain = f", less the gain {solution.gain:.4g}" if solution and solution.gain is not None else ""
+    formula = f"Sum of chance × (reward + {session.gamma:g} × V next){gain}"  # noqa: RUF001
+    draw_text(surface, formula, (area.left, area.top + 38), 18, anchor="midleft", max_width=area.w)
+    if len(backups) > _MOST_UNSORTED_ACTIONS:
+        backups.sort(key=lambda backup: -backup.total)
+    lines = [line for each in backups for line in _backup_lines(session, each, totals.max())]
+    headings = ("chance", "next", "reward", "V next", "adds")
+    return _draw_lines(surface, area, headings, _TERM_COLUMNS, lines, scroll)
+
+
+def draw_walk(surface: Surface, area: Rect, session: Session, walk: Walk) -> None:
+    layout, moment = session.layout, walk.moment
+    if walk.over:
+        state = "The episode is over" if moment.terminated else "Time is up"
+    else:
+        state = "Your move" if walk.by_hand else "Rolling out"
+    offered = walk.by_hand and not walk.over and not isinstance(layout, GridLayout)
+    choice = f"< {layout.action_name(walk.choice)} >" if offered else ""
+    _draw_heading(surface, area, state, choice or f"state {layout.state_name(moment.state)}")
+    regret = short(sum(move.regret for move in walk.moves), 7)
+    totals = (
+        f"{counted(moment.steps, 'step')}, reward {signed(moment.total_reward)}, regret {regret}"
+    )
+    draw_text(surface, totals, (area.left, area.top + 38), 20, anchor="midleft", max_width=area.w)
+    lines = [
+        Line(
+            (str(n), layout.state_name(at), layout.action_name(action), signed(paid), short(lost)),
+            INK if lost < 5e-4 else VERMILION,
+        )
+        for n, (at, action, paid, lost) in enumerate(walk.moves, 1)
+    ]
+    headings = ("step", "state", "action", "reward", "regret")
+    _draw_lines(surface, area, headings, _MOVE_COLUMNS, lines[-_room(area) :], 0)
+
+
+def _backup_lines(session: Session, backup: ActionBackup, best: float) -> list[Line]:
+    layout, is_best = session.layout, math.isclose(backup.total, best, rel_tol=1e-9)
+    name = session.env.narrator.action_name(backup.action) + ("  (best)" if is_best else "")
+    lines = [Line((name, short(backup.total, 7)), *((WHITE, BLUE) if is_best else (INK, PAPER)))]
+    shown = backup.terms if len(backup.terms) <= _MOST_TERMS else backup.terms[: _MOST_TERMS - 2]
+    for chance, state, reward, value, amount in shown:
+        later = "end" if value is None else short(value)
+        cells = short(chance), layout.state_name(state), short(reward), later, short(amount)
+        lines.append(Line(cells))
+    if rest := backup.terms[len(shown) :]:
+        chance, amount = sum(term.probability for term in rest), sum(term.amount for term in rest)
+        lines.append(Line((short(chance), f"{len(rest):,} more", "", "", short(amount)), MUTED))
+    return lines
+
+
+def _draw_heading(surface: Surface, area: Rect, name: str, note: str) -> None:
+    y, half = area.top + 12, area.width * 11 // 20
+    taken = draw_text(surface, note, (area.right, y), 24, BLUE, anchor="midright", max_width=half)
+    draw_text(surface, name, (area.left, y), 24, anchor="midleft", max_width=area.w - taken.w - 12)
+
+
+def _room(area: Rect) -> int:
+    return (area.height - 70) // _LINE_HEIGHT
+
+
+def _draw_lines(
+    surface: Surface,
+    area: Rect,
+    headings: Sequence[str],
+    columns: Sequence[float],
+    lines: list[Line],
+    scroll: int,
+) -> int:
+    room = _room(area)
+    scroll = max(min(scroll, len(lines) - room), 0)
+    if (hidden := len(lines) - scroll - room) > 0:
+        lines = [*lines[: scroll + room - 1], Line((f"Scroll for {hidden + 1:,} more", ""), MUTED)]
+    for number, (cells, ink, band) in enumerate([Line(headings, MUTED), *lines[scroll:]]):
+        row = Rect(area.left, area.top + 49 + number * _LINE_HEIGHT, area.width, _LINE_HEIGHT)
+        if band:
+            surface.fill(band, row)
+        y, edges = row.centery + 1, (0.0, *columns)
+        if len(cells) == 2:
+            draw_text(
+                surface, cells[0], (row.left + 6, y), 19, ink, anchor="midleft", max_width=300
+            )
+            cells, edges = cells[1:], edges[-2:]
+        for text, start, end in zip(cells, edges, edges[1:], strict=False):
+            place, width = (row.left + row.width * end - 4, y), round(row.width * (end - start))
+            draw_text(surface, text, place, 19, ink, anchor="midright", max_width=width - 4)
+    return scroll

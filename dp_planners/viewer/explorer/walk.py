@@ -1,0 +1,79 @@
+"""An episode in the explorer, played by the policy or by hand."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from dp_envs import Moment, TabularEnv
+from dp_planners.solving.solution import Solution
+from dp_planners.viewer.sheet import Sheet
+from dp_planners.viewer.witness import Witness
+
+
+class Played(NamedTuple):
+    state: int
+    action: int
+    reward: float
+    regret: float
+    """V*(state) - Q*(state, action)"""
+
+
+class Walk:
+    """`policy` plays, or the user if `by_hand`. Without one, moves are random."""
+
+    def __init__(
+        self,
+        env: TabularEnv,
+        optimal: Solution,
+        rng: np.random.Generator,
+        *,
+        by_hand: bool,
+        policy: Solution | None,
+        start: int | None,
+        limit: int,
+    ) -> None:
+        self.by_hand = by_hand
+        self.moves: list[Played] = []
+        self._env, self._mask = Witness(env), env.mdp.action_mask
+        self._optimal, self._policy, self._rng = optimal, policy, rng
+        plans = [optimal] if by_hand or policy is None else [optimal, policy]
+        self._limit = min(plan.horizon or limit for plan in plans)
+        options = None if start is None else {"state": start}
+        self._env.reset(seed=int(rng.integers(2**32)), options=options)
+        self.choice = self.legal[0]
+        """The action that is offered to the user."""
+
+    @property
+    def moment(self) -> Moment:
+        return self._env.moments[-1]
+
+    @property
+    def over(self) -> bool:
+        return self.moment.terminated or self.moment.steps >= self._limit
+
+    @property
+    def legal(self) -> list[int]:
+        return np.flatnonzero(self._mask[self.moment.state]).tolist()
+
+    def choose(self, offset: int) -> None:
+        legal = self.legal
+        self.choice = legal[(legal.index(self.choice) + offset) % len(legal)]
+
+    def take(self, action: int) -> None:
+        state = self.moment.state
+        q = Sheet.of(self._optimal, self.moment.steps).q_values[state]
+        regret = 0.0 if q[action] == q.max() else float(q.max() - q[action])
+        self._env.step(action)
+        self.moves.append(Played(state, action, self.moment.reward, regret))
+        self.choice = min(self.legal, key=lambda legal: abs(legal - action))
+
+    def follow_policy(self) -> None:
+        policy, state, t = self._policy, self.moment.state, self.moment.steps
+        if policy is None:
+            self.take(int(self._rng.choice(self.legal)))
+        elif policy.deterministic:
+            self.take(policy.plan(state, t))
+        else:
+            table = policy.action_probabilities
+            chances = table[state] if policy.horizon is None else table[t, state]
+            self.take(int(self._rng.choice(len(chances), p=chances)))

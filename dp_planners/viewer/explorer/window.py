@@ -1,0 +1,81 @@
+"""The explorer's window and its loop."""
+
+import dataclasses
+import time
+from contextlib import closing
+from typing import Any
+
+import pygame
+
+from dp_envs.files import FilePath
+from dp_envs.rendering import Window, has_display
+from dp_planners.planners.base import Planner
+from dp_planners.solving.solution import Solution
+from dp_planners.viewer.choices import TEXTBOOK_PLANNER
+from dp_planners.viewer.explorer.controls import SIZE, Controls
+from dp_planners.viewer.explorer.screen import draw_screen
+from dp_planners.viewer.explorer.session import Session
+from dp_planners.viewer.traces import sweeps_q
+
+_FRAME_SECONDS = 1 / 60
+_LONGEST_TICK_SECONDS = 0.25
+_PARTING_SECONDS = 1.0
+
+
+def explore(
+    problem: Any,
+    planner: str | Planner = TEXTBOOK_PLANNER,
+    *,
+    q: bool | None = None,
+    save_to: FilePath | None = None,
+    seed: int | None = None,
+    **settings: Any,
+) -> Solution | None:
+    """Step through `iterate(problem, planner, **settings)` in a window, which lists its keys.
+
+    An edited room is saved to `save_to`, by default a new `room.txt`. Returns the step that was
+    on the screen when the window was closed, or None if that was before the first.
+    """
+    session = Session(problem, planner, settings, save_to, seed)
+    if not has_display():
+        raise ValueError("exploring needs a display. Without one, use trace, plot or record")
+    with closing(Explorer(session, q=sweeps_q(planner) if q is None else q)) as explorer:
+        before = time.monotonic()
+        while not explorer.window.closed:
+            now = time.monotonic()
+            explorer.update(min(now - before, _LONGEST_TICK_SECONDS))
+            explorer.window.show(_FRAME_SECONDS)
+            before = now
+    solution = session.planning.solution
+    return solution and dataclasses.replace(solution, layout=session.layout)
+
+
+class Explorer:
+    def __init__(self, session: Session, *, q: bool = False) -> None:
+        self.session, self.controls = session, Controls(session, q=q)
+        self.window = Window(SIZE, f"dp-gym: {session.layout.title}")
+        self._drawn: tuple[Any, ...] = ()
+
+    def update(self, seconds: float) -> None:
+        """Take the waiting events, let `seconds` pass, and draw if anything has changed."""
+        session, controls = self.session, self.controls
+        events = self.window.events()
+        for event in events:
+            controls.handle(event)
+        session.tick(seconds)
+        planning, walk = session.planning, session.walk
+        state = (
+            planning,
+            planning.position,
+            planning.busy,
+            session.running,
+            walk and len(walk.moves),
+        )
+        # A pointer that merely moves changes nothing, and a large room takes a while to draw.
+        if state != self._drawn or any(event.type != pygame.MOUSEMOTION for event in events):
+            self._drawn = state
+            draw_screen(self.window.surface, controls)
+
+    def close(self) -> None:
+        self.window.close()
+        self.session.planning.stop(_PARTING_SECONDS)
