@@ -38,8 +38,9 @@ def test_every_planner_is_right_or_refuses(seed, gamma):
     rng = np.random.default_rng(seed)
     table = oracle.random_table(rng)
     true = truth_or_none(lambda: oracle.optimal_values(table, gamma))
+    scale = max(abs(outcome[2]) for actions in table for row in actions for outcome in row) or 1
     for planner in PLANNERS if gamma == 1 else PLANNERS[seed % 3 :: 3]:
-        start = rng.normal(0, 30, len(table)) * rng.integers(2)
+        start = rng.normal(0, 30 * scale, len(table)) * rng.integers(2)
         if true is None:
             with pytest.raises(dp.UnboundedError, match=r"state \d"):
                 dp.solve(table, planner, gamma=gamma, initial_values=start)
