@@ -61,6 +61,10 @@ def criterion_words(solution: Solution) -> str:
     return f"gamma {solution.gamma:.12g}{horizon}"
 
 
+def method_words(solution: Solution) -> str:
+    return f"{'A given policy, valued' if solution.evaluated else 'Planned'} by {solution.method}"
+
+
 def effort_words(solution: Solution) -> str:
     sweeps = counted(solution.sweeps, "sweep")
     if solution.sweeps == solution.iterations:

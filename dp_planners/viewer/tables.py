@@ -16,6 +16,7 @@ from dp_planners.viewer.sheet import (
     Sheet,
     at_start,
     criterion_words,
+    method_words,
     progress_words,
     start_value,
 )
@@ -32,7 +33,7 @@ def describe(solution: Solution, *, q: bool = False) -> str:
     size = f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}"
     heading = [
         f"{layout.title}: {size}, {criterion_words(solution)}",
-        f"Planned by {solution.method}: {progress_words(solution)}",
+        f"{method_words(solution)}: {progress_words(solution)}",
     ]
     if solution.gain is None:
         heading.append(f"Expected return from the start: {start_value(solution):z.6f}")

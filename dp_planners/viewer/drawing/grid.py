@@ -107,7 +107,9 @@ class GridPanel(BoardPanel):
             if self._q and cell.width >= _FOR_Q_NUMBERS:
                 # In a corner, so that the numbers being chosen among still show.
                 self.draw_outline(surface, state)
-                place = square(cell.topleft, 0.56 * cell.width).clamp(self.grid.rect)
+                x = cell.left if cell.left > self.grid.rect.left else cell.right
+                y = cell.top if cell.top > self.grid.rect.top else cell.bottom
+                place = square((x, y), 0.46 * cell.width)
             else:
                 self.clear(surface, state)
             sprites.ring(surface, place, INK)

@@ -26,7 +26,7 @@ from dp_planners.solving.solution import Solution
 from dp_planners.viewer.choices import TEXTBOOK_PLANNER, as_env
 from dp_planners.viewer.drawing.images import check_path, save_animation, save_picture, to_image
 from dp_planners.viewer.drawing.view import panels, policy_panel, tiles, value_panel
-from dp_planners.viewer.sheet import Sheet, criterion_words, progress_words
+from dp_planners.viewer.sheet import Sheet, criterion_words, method_words, progress_words
 from dp_planners.viewer.traces import sweeps_q
 
 _SIZE = (1000, 760)
@@ -136,7 +136,7 @@ def _policy_iteration(layout: Layout) -> Planner:
 
 def _words(solution: Solution, t: int = 0) -> tuple[str, str]:
     time = "" if solution.horizon is None else f", time step {t}"
-    return f"{solution.method}, {criterion_words(solution)}{time}", progress_words(solution)
+    return f"{method_words(solution)}, {criterion_words(solution)}{time}", progress_words(solution)
 
 
 def _picture(layout: Layout, sheet: Sheet, q: bool, settings: str, progress: str) -> Image.Image:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import NamedTuple
 
+import numpy as np
 import pygame
 from pygame import Event, Rect
 
@@ -12,7 +13,7 @@ from dp_envs import Cell, Move, SweepRobotEnv
 from dp_envs.layout import GridLayout
 from dp_envs.rendering.shapes import Point
 from dp_planners.errors import NotConvergedError
-from dp_planners.viewer.drawing.panel import Panel
+from dp_planners.viewer.drawing.panel import BoardPanel, Panel
 from dp_planners.viewer.drawing.view import panels
 from dp_planners.viewer.explorer.session import Session
 from dp_planners.viewer.explorer.walk import Walk
@@ -138,12 +139,24 @@ class Controls:
         if SIDE.collidepoint(self._pointer):
             self.scroll = max(self.scroll - direction * _SCROLL_LINES, 0)
         elif isinstance(layout, GridLayout):
-            whole, state = max(layout.shape), self._state_under_pointer()
-            span = max(round((self.span or whole) / 1.5**direction), _CLOSEST_SPAN)
-            self.span = span if span < whole else None
-            self.focus = self.focus if state is None or direction < 0 else state
+            self._zoom(layout, direction)
         else:
             self.focus = min(max(self.focus - direction * 8, 0), len(layout.states) - 1)
+
+    def _zoom(self, layout: GridLayout, direction: int) -> None:
+        """Keep the cell that is under the pointer there."""
+        (panel,), whole, cells = self.panels(), max(layout.shape), layout.cells()
+        assert isinstance(panel, BoardPanel)
+        span = max(round((self.span or whole) / 1.5**direction), _CLOSEST_SPAN)
+        self.span = span if span < whole else None
+        if (state := panel.state_at(self._pointer)) is None:
+            return
+        (x, y), rect = self._pointer, panel.grid.rect
+        shares = np.array([(rect.bottom - 1 - y) / rect.height, (x - rect.left) / rect.width])
+        pointed = np.argwhere(cells == state)[0]
+        first = pointed - (shares * np.minimum(span, layout.shape)).astype(int)
+        middle = np.clip(first + span // 2, 0, np.array(layout.shape) - 1)
+        self.focus = int(cells[tuple(middle)])
 
     def _switch_view(self) -> None:
         self.q = not self.q

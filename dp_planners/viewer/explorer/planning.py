@@ -6,7 +6,7 @@ from threading import Thread
 
 from dp_planners.solving.solution import Solution
 
-_MOST_NUMBERS_KEPT = 20_000_000
+_MOST_NUMBERS_KEPT = 5_000_000
 _FEWEST_STEPS_KEPT, _MOST_STEPS_KEPT = 4, 5000
 
 
