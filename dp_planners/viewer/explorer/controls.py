@@ -145,16 +145,15 @@ class Controls:
 
     def _zoom(self, layout: GridLayout, direction: int) -> None:
         """Keep the cell that is under the pointer there."""
-        (panel,), whole, cells = self.panels(), max(layout.shape), layout.cells()
-        assert isinstance(panel, BoardPanel)
+        state, whole, cells = self._state_under_pointer(), max(layout.shape), layout.cells()
         span = max(round((self.span or whole) / 1.5**direction), _CLOSEST_SPAN)
         self.span = span if span < whole else None
-        if (state := panel.state_at(self._pointer)) is None:
+        if state is None:
             return
-        (x, y), rect = self._pointer, panel.grid.rect
-        shares = np.array([(rect.bottom - 1 - y) / rect.height, (x - rect.left) / rect.width])
-        pointed = np.argwhere(cells == state)[0]
-        first = pointed - (shares * np.minimum(span, layout.shape)).astype(int)
+        (panel,) = self.panels()
+        assert isinstance(panel, BoardPanel)
+        place = panel.grid.state_at(Rect(self._pointer, (1, 1)).clamp(panel.grid.rect).topleft)
+        first = np.argwhere(cells == state)[0] - divmod(place or 0, panel.grid.columns)
         middle = np.clip(first + span // 2, 0, np.array(layout.shape) - 1)
         self.focus = int(cells[tuple(middle)])
 
