@@ -103,8 +103,8 @@ class TabularEnv(gym.Env[Any, Any]):
         self._last_step = (None, None, 0.0, False, details)
         return state, self._report(state, details)
 
-    def step(self, action: int) -> tuple[int, float, bool, bool, Info]:
-        # A call costs a twentieth of a step, so the usual path makes few.
+    def step(self, action: Any) -> tuple[int, float, bool, bool, Info]:
+        # Calls are much of a step's time, so the usual path makes few.
         state = self.s if self.s is not None else self._state()
         if type(action) is np.int64:
             action = int(action)
@@ -144,7 +144,7 @@ class TabularEnv(gym.Env[Any, Any]):
         totals = self._start_totals
         points = rng.random(count) * totals.item(-1)
         if count is None:
-            return bisect(memoryview(totals), points) - 1  # type: ignore[call-overload]
+            return bisect(totals.data, points) - 1
         return totals.searchsorted(points, "right") - 1
 
     def close(self) -> None:

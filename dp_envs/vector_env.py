@@ -60,7 +60,7 @@ class TabularVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self._steps = np.zeros(num_envs, np.int64)
         self._ended = np.zeros(num_envs, bool)
         self._everyone = np.ones(num_envs, bool)
-        self._moments = [Moment(0)] * num_envs
+        self._moments = [Moment(0, details={})] * num_envs
 
     def action_masks(self) -> Flags:
         """Shape (copies, A): which actions are legal now."""

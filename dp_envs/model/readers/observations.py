@@ -37,7 +37,10 @@ class Observer:
         """Refuse a wrapper that shows a state differently the second time: noise, or memory."""
         for depth, wrapper in enumerate(self._wrappers, 1):
             first, second = (self.observations(each, depth) for each in (states, states[::-1]))
-            if not data_equivalence(first, second[::-1], exact=True):
+            repeats = data_equivalence(first, second[::-1], exact=True)
+            # One that shows every state alike is reading the state from somewhere unknown.
+            blind = len(first) > 1 and data_equivalence(first[1:], first[:-1], exact=True)
+            if not repeats or (blind and not keeps_state_in_s(self._bare)):
                 raise InvalidModelError(
                     f"what the wrapper {type(wrapper).__name__} shows does not follow from the "
                     "state alone, so no table says how an agent acts behind it"
@@ -68,6 +71,8 @@ class Observer:
     def _in_each(self, states: Iterable[int], ask: Callable[[int], Any]) -> list[Any]:
         """A wrapper may read the state from the environment, so that is put there meanwhile."""
         bare, answers = self._bare, []
+        if not keeps_state_in_s(bare):
+            return list(map(ask, states))
         had_state, before = hasattr(bare, "s"), getattr(bare, "s", None)
         try:
             for state in states:
