@@ -19,15 +19,15 @@ def episodic_model(
 
     The arrays broadcast to (states, actions, outcomes). Whatever they say of a final state, it
     absorbs, pays nothing and has the one legal action 0, so even a script that ignores
-    `terminated` finds the right values.
+    `terminated` finds the right values. Arrays of the full shape are changed in place.
     """
     shape = np.broadcast_shapes(*map(np.shape, (probabilities, next_states, rewards)))
-    over = final[:, None, None]
-    next_states = np.where(over, np.arange(shape[0], dtype=np.int32)[:, None, None], next_states)
-    return MDP.from_outcomes(
-        np.where(over, np.arange(shape[2]) == 0, probabilities),
-        next_states,
-        np.where(over, 0.0, rewards),
-        final[next_states],
-        action_mask=np.where(final[:, None], np.arange(shape[1]) == 0, legal),
+    chances, targets, paid = (
+        np.require(array, kind, "W") if np.shape(array) == shape else np.full(shape, array, kind)
+        for array, kind in ((probabilities, float), (next_states, np.int32), (rewards, float))
     )
+    over = final.nonzero()[0]
+    chances[over], targets[over], paid[over] = np.arange(shape[2]) == 0, over[:, None, None], 0
+    mask = np.full(shape[:2], legal)
+    mask[over] = np.arange(shape[1]) == 0
+    return MDP.from_outcomes(chances, targets, paid, final.take(targets), action_mask=mask)

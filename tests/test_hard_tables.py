@@ -6,6 +6,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
 import dp_planners as dp
 from dp_envs import Room
@@ -142,3 +143,16 @@ def test_a_wild_warm_start_changes_nothing(env_id, start):
     cold = dp.solve(env_id)
     warm = dp.solve(env_id, initial_values=np.full(cold.mdp.n_states, start))
     np.testing.assert_allclose(warm.values, cold.values, 0, 2e-6)
+
+
+@pytest.mark.parametrize(("size", "seed"), [(20, 0), (20, 2), (32, 1), (50, 2)])
+def test_plateaus_on_which_a_policy_can_wander_all_but_for_ever(size, seed):
+    lake = gym.make("FrozenLake-v1", desc=generate_random_map(size, 0.9, seed))
+    room = Room.random(size, obstacle_share=0.2, seed=seed)
+    for env in lake, gym.make("SweepRobotStochastic-v0", layout=room):
+        solution = dp.solve(env, gamma=1)
+        assert solution.error_bound <= 1e-6
+        patient = dp.solve(env, gamma=1 - 1e-7)
+        assert (patient.values <= solution.values + 2e-6).all(where=solution.values >= 0)
+        earned = dp.evaluate(env, solution, gamma=1)
+        np.testing.assert_allclose(earned.values, solution.values, 0, 3e-6)

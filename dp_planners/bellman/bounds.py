@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dp_envs.arrays import ROUNDOFF, Flags, Floats, largest_magnitude
+from dp_envs.arrays import ROUNDOFF, Flags, Floats, extremes, largest_magnitude
 from dp_planners.bellman.bracket import Bracket, bracket
 from dp_planners.bellman.choice import ties
 from dp_planners.bellman.operator import Backup, Bellman
@@ -23,7 +23,7 @@ class Estimate(NamedTuple):
 
 def centre_of(bellman: Bellman, values: Floats) -> float:
     """A constant that can be taken off all values without changing which pair is best."""
-    return 0.0 if bellman.exits is not None else float(values.max() / 2 + values.min() / 2)
+    return 0.0 if bellman.exits is not None else sum(end / 2 for end in extremes(values))
 
 
 def checked_backup(bellman: Bellman, values: Floats) -> tuple[Backup, float]:

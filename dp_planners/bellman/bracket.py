@@ -9,13 +9,19 @@ V. They are small, so they are accurate, and one backup checks them, however the
 from typing import NamedTuple
 
 import numpy as np
+import scipy
 
-from dp_envs.arrays import ROUNDOFF, Flags, Floats, largest_magnitude
+from dp_envs.arrays import ROUNDOFF, Flags, Floats, Ints, largest_magnitude, run_numbers
+from dp_planners.bellman.graph import Graph
 from dp_planners.bellman.operator import Bellman
-from dp_planners.bellman.rewiring import ENDED, ended_in
-from dp_planners.bellman.total_reward import Solver
+from dp_planners.bellman.rewiring import rewired
+from dp_planners.bellman.total_reward import Solver, reduced
+from dp_planners.errors import UnboundedError
 
-_ATTEMPTS = 6
+ATTEMPTS = 6
+SHRINKAGE = 2e-5
+"""What an attempt keeps of the margin before it."""
+_FLAT_SHARE = 0.02
 _FIRST_GUESS_OF_STEPS = 1000
 
 
@@ -39,72 +45,81 @@ def bracket(bellman: Bellman, values: Floats, width: float, solver: Solver) -> B
     margin = width * max(1 / _FIRST_GUESS_OF_STEPS, (1 - bellman.gamma) / 4)
     if not bellman.backup(values).largest_change <= width:
         values = solver(bellman, np.zeros_like(values), margin / 4)
-    best = None
-    for _ in range(_ATTEMPTS):
-        lower, good = _lower(bellman, values, margin, solver)
-        upper = None if good is None else _upper(bellman, values, margin, width, solver)
-        if np.isfinite(lower).all():
-            values = lower
-        if good is None or upper is None:
-            margin /= _FIRST_GUESS_OF_STEPS
+    lower, upper, good = np.full_like(values, -np.inf), np.full_like(values, np.inf), None
+    for attempt in range(1, ATTEMPTS + 1):
+        values, new_good = _lower(bellman, values, margin, solver)
+        if new_good is None:
+            # The correction was too large to be accurate. The next, from nearer, will be small.
             continue
-        found = Bracket(lower, upper, good)
-        if best is not None and found.width > best.width / 2:
-            return min(best, found, key=lambda each: each.width)
-        if (best := found).width <= width:
+        if (values - lower).sum() > 0:
+            lower, good = values, new_good
+        if not (upper - lower).max() <= width:
+            step = width * _FLAT_SHARE**attempt
+            upper = np.minimum(upper, _upper_with_plateaus(bellman, values, margin, step, solver))
+        if (found := (upper - lower).max()) <= width:
             break
-        margin *= min(width / found.width, 1 / _FIRST_GUESS_OF_STEPS)
-    return best
+        margin *= min(SHRINKAGE, width / found / 4) if found < np.inf else SHRINKAGE
+    return Bracket(lower, upper, good) if good is not None and upper.max() < np.inf else None
 
 
 def _lower(
     bellman: Bellman, values: Floats, margin: float, solver: Solver
 ) -> tuple[Floats, Flags | None]:
     advantages, errors = bellman.advantages(values)
-    errors_model = bellman.with_rewards(advantages - errors)
-    correction, gains, rounding = _corrected(errors_model, -margin, solver)
+    correction, gains, rounding = _corrected(bellman, advantages - errors, -margin, solver)
     best = bellman.spread(bellman.best(gains))
     # The margin charges for each step, so the pairs that gain most are the quickest.
     good = (gains > rounding) & (gains >= best - margin / 8)
     return np.nextafter(values + correction, -np.inf), good if bellman.any_of(good).all() else None
 
 
-def _upper(
-    bellman: Bellman, values: Floats, margin: float, width: float, solver: Solver
-) -> Floats | None:
-    # Where every policy earns the top prize, some may take all but for ever, and the margin
-    # would add up over their steps. The prize itself is the bound there.
-    prize = _top_prize(bellman)
-    at_top = prize - values <= width / 2
-    values = np.where(at_top, prize, values)
+def _upper(bellman: Bellman, values: Floats, margin: float, solver: Solver) -> Floats:
     advantages, errors = bellman.advantages(values)
-    errors_model, real = bellman.with_rewards(advantages + errors), True
-    if at_top.any():
-        errors_model, origin = ended_in(errors_model, at_top)
-        real = origin != ENDED
-    correction, gains, rounding = _corrected(errors_model, margin * real, solver)
-    if not (gains < -rounding).all(where=real):
+    correction, gains, rounding = _corrected(bellman, advantages + errors, margin, solver)
+    if not (gains < -rounding).all():
+        return np.full_like(values, np.inf)
+    return np.nextafter(values + correction, np.inf)
+
+
+def _upper_with_plateaus(
+    bellman: Bellman, values: Floats, margin: float, step: float, solver: Solver
+) -> Floats:
+    """On a plateau a policy may wander all but for ever, and the margin would add up.
+
+    Merging the plateau into one state ends that, and can only raise the true values.
+    """
+    if bellman.gamma == 1 and (flattened := _flattened(bellman, values, step)):
+        merged, heads = flattened
+        if (upper := _upper(merged, values[heads], margin, solver)).max() < np.inf:
+            return upper
+    return _upper(bellman, values, margin, solver)
+
+
+def _flattened(bellman: Bellman, values: Floats, step: float) -> tuple[Bellman, Ints] | None:
+    """Merge neighbours whose values differ by at most `step`, or by less for small values."""
+    graph = Graph(bellman)
+    moves = graph.between_states((bellman.rewards == 0) & ~graph.ends)
+    here, there = values[run_numbers(moves.indptr)], values[moves.indices]
+    flat = step / max(largest_magnitude(values), step)
+    moves.data *= np.abs(there - here) <= flat * np.abs(here)
+    moves.eliminate_zeros()
+    count, labels = scipy.sparse.csgraph.connected_components(moves, directed=False)
+    if count == bellman.n_states:
         return None
-    return np.nextafter(np.where(at_top, prize, values + correction), np.inf)
+    heads = np.unique(labels, return_index=True)[1][labels]
+    idle = (bellman.rewards <= 0) & ~graph.ends & ~graph.leaves(labels)
+    try:
+        # Merging may close new free loops.
+        reduction = reduced(rewired(bellman, heads, ~idle).bellman)
+    except UnboundedError:
+        return None
+    return reduction.bellman, heads
 
 
 def _corrected(
-    model: Bellman, bonus: Floats | float, solver: Solver
+    bellman: Bellman, rewards: Floats, bonus: float, solver: Solver
 ) -> tuple[Floats, Floats, Floats]:
     """The values with a bonus for each step, their advantages without it, and the rounding."""
-    precision = largest_magnitude(np.asarray(bonus)) / 4
-    correction = solver(
-        model.with_rewards(model.rewards + bonus), np.zeros(model.n_states), precision
-    )
-    return correction, *model.advantages(correction)
-
-
-def _top_prize(bellman: Bellman) -> float:
-    """At gamma 1, a number that no value exceeds because rewards come only with the end."""
-    if bellman.gamma < 1 or bellman.exits is None:
-        return np.inf
-    ends = bellman.exits > 0
-    if (bellman.rewards[~ends] > 0).any():
-        return np.inf
-    highest = bellman.rewards + 2 * bellman.precision * bellman.reward_sizes
-    return float((highest[ends] / bellman.exits[ends]).max())
+    start = np.zeros(bellman.n_states)
+    correction = solver(bellman.with_rewards(rewards + bonus), start, abs(bonus) / 4)
+    return correction, *bellman.with_rewards(rewards).advantages(correction)

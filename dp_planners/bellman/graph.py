@@ -23,6 +23,12 @@ class Graph:
         """Which pairs may lead to one of the states."""
         return self.matrix @ states.astype(float) > 0
 
+    def leaves(self, labels: Ints) -> Flags:
+        """Which pairs may lead to a state with another label than their own."""
+        leaving = np.zeros(self.bellman.n_pairs, bool)
+        leaving[self._entry_pairs[labels[self.matrix.indices] != labels[self._entry_states]]] = True
+        return leaving
+
     def end_components(self, allowed: Flags) -> tuple[Flags, Ints]:
         """The pairs that a policy can repeat for ever, and a label for each state.
 
@@ -32,9 +38,7 @@ class Graph:
         while True:
             allowed = self._without_dead_ends(allowed)
             labels = strong_components(self.between_states(allowed))
-            leaving = labels[self.matrix.indices] != labels[self._entry_states]
-            kept = allowed.copy()
-            kept[self._entry_pairs[leaving]] = False
+            kept = allowed & ~self.leaves(labels)
             if np.array_equal(kept, allowed):
                 return allowed, labels
             allowed = kept
@@ -55,7 +59,7 @@ class Graph:
 
     def can_reach(self, targets: Flags, allowed: Flags) -> Flags:
         reached = np.zeros(len(targets), bool)
-        reached[breadth_first(self.between_states(allowed).T.tocsr(), targets)] = True
+        reached[breadth_first(self.between_states(allowed).T.tocsr(), targets.nonzero()[0])] = True
         return reached
 
     def towards(self, targets: Flags | None = None) -> Ints:
@@ -105,9 +109,7 @@ class Graph:
 
     @cached_property
     def _moves(self) -> Flags:
-        moves = self.ends.copy()
-        moves[self._entry_pairs[self.matrix.indices != self._entry_states]] = True
-        return moves
+        return self.ends | self.leaves(np.arange(self.bellman.n_states))
 
     @cached_property
     def _incoming(self) -> Matrix:
@@ -135,13 +137,13 @@ def strong_components(graph: Matrix) -> Ints:
     return scipy.sparse.csgraph.connected_components(graph, connection="strong")[1]
 
 
-def breadth_first(graph: Matrix, sources: Flags) -> Ints:
+def breadth_first(graph: Matrix, sources: Ints) -> Ints:
     """The nodes that the sources reach, nearest first."""
-    firsts = sources.nonzero()[0].astype(graph.indices.dtype)
+    firsts = sources.astype(graph.indices.dtype)
     starts = np.append(graph.indptr, graph.indptr[-1:] + len(firsts))
     rooted = adjacency(starts, np.concatenate((graph.indices, firsts)))
     return scipy.sparse.csgraph.breadth_first_order(
-        rooted, len(sources), return_predecessors=False
+        rooted, graph.shape[0], return_predecessors=False
     )[1:]
 
 

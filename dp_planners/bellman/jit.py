@@ -39,6 +39,10 @@ def helper(function: Function) -> Function:
     return function
 
 
+def prefetch(array: Any, index: Any) -> None:
+    """Start loading an entry that will be needed soon. Uncompiled, it does nothing."""
+
+
 def kernel_for(function: Function, steps: float) -> Function:
     """The function, compiled or not, for a call whose inner loop runs about `steps` times."""
     return compiled(function) if worth_compiling(steps * SECONDS_PER_INTERPRETED_STEP) else function
@@ -51,6 +55,7 @@ def compiled(function: Callable[..., Any]) -> Any:
     # Reordering a sum is safe for our bounds, which hold for any order.
     options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     with _registering:
+        _register_prefetch()
         while _unregistered_helpers:
             numba.extending.register_jitable(forceinline=True, **options)(
                 _unregistered_helpers.pop()
@@ -60,6 +65,27 @@ def compiled(function: Callable[..., Any]) -> Any:
     except RuntimeError:
         # Neither the package nor the home folder can be written to.
         return numba.njit(function, nogil=True, **options)
+
+
+@cache
+def _register_prefetch() -> None:
+    from llvmlite import ir
+    from numba import extending, types
+
+    @extending.intrinsic
+    def instruction(_: Any, array: Any, index: Any) -> Any:
+        def generate(context: Any, builder: Any, _: Any, arguments: Any) -> None:
+            data = context.make_array(array)(context, builder, arguments[0]).data
+            address = builder.bitcast(builder.gep(data, arguments[1:]), ir.IntType(8).as_pointer())
+            # For reading, into every level of the data cache.
+            operands = [address, *map(ir.IntType(32), (0, 3, 1))]
+            kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+            builder.call(builder.module.declare_intrinsic("llvm.prefetch.p0", (), kind), operands)
+
+        return types.void(array, types.intp), generate
+
+    call: Any = instruction
+    extending.overload(prefetch)(lambda array, index: lambda array, index: call(array, index))
 
 
 def unsigned(indices: Ints) -> Ints:

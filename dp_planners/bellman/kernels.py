@@ -10,9 +10,15 @@ from typing import Any
 import numpy as np
 
 from dp_envs.arrays import Floats, Ints
-from dp_planners.bellman.jit import helper
+from dp_planners.bellman.jit import helper, prefetch
 
 ONE = np.uint32(1)
+_AHEAD = np.uint32(8)
+
+
+@helper
+def unsigned_range(start: int, stop: int) -> Any:
+    return range(np.uint32(start), np.uint32(stop))
 
 
 @helper
@@ -23,6 +29,18 @@ def expectation(starts: Ints, columns: Any, weights: Floats, values: Floats, pai
     for entry in range(starts[pair], starts[pair + ONE]):
         total += weights[entry] * values[columns[entry]]
     return total
+
+
+@helper
+def prefetch_rows(starts: Ints, columns: Any, weights: Floats, pairs: Ints, now: Any) -> None:
+    """Rows read out of order would each wait for memory, so ask for the next few in advance."""
+    if columns is not None and now + 2 * _AHEAD < len(pairs):
+        prefetch(starts, pairs[now + 2 * _AHEAD])
+        first = starts[pairs[now + _AHEAD]]
+        prefetch(columns, first)
+        prefetch(columns, first + 8)
+        prefetch(weights, first)
+        prefetch(weights, first + 8)
 
 
 @helper
@@ -54,12 +72,12 @@ def back_up(
     values: Floats,
     new_values: Floats,
     best_pairs: Ints,
-    first_state: Any,
-    last_state: Any,
+    first_state: int,
+    last_state: int,
 ) -> tuple[float, float]:
     """Back up a range of states. Returns the lowest and the highest change."""
     lowest, highest = np.inf, -np.inf
-    for state in range(first_state, last_state):
+    for state in unsigned_range(first_state, last_state):
         best, best_pair = best_of(
             first_pair, starts, columns, weights, rewards, gamma, values, state
         )
@@ -80,26 +98,42 @@ def back_up_contenders(
     best_pairs: Ints,
     ceilings: Floats,
     rise: float,
-    first_state: Any,
-    last_state: Any,
+    first_state: int,
+    last_state: int,
 ) -> tuple[float, float]:
     """`back_up` that reads only the rows of pairs that may be best.
 
     No pair's Q value is above its `ceilings` entry plus `rise`. `best_pairs` holds a guess.
     """
-    lowest, highest = np.inf, -np.inf
-    for state in range(first_state, last_state):
-        guess = best_pair = best_pairs[state]
-        best = rewards[guess] + gamma * expectation(starts, columns, weights, values, guess)
-        ceilings[guess] = best - rise
+    guesses = best_pairs[first_state:last_state].copy()
+    for place, guess in enumerate(guesses):
+        prefetch_rows(starts, columns, weights, guesses, place)
+        q = rewards[guess] + gamma * expectation(starts, columns, weights, values, guess)
+        new_values[first_state + place], ceilings[guess] = q, -np.inf
+
+    # Listing the rivals first, without a branch, lets their rows be fetched ahead too.
+    rivals = np.empty(first_pair[last_state] - first_pair[first_state] + 1, np.uint32)
+    owners, count = np.empty_like(rivals), np.uint64(0)
+    for state in unsigned_range(first_state, last_state):
+        to_beat = new_values[state] - rise
         for pair in range(first_pair[state], first_pair[state + ONE]):
-            if ceilings[pair] + rise > best and pair != guess:
-                q = rewards[pair] + gamma * expectation(starts, columns, weights, values, pair)
-                ceilings[pair] = q - rise
-                if q > best:
-                    best, best_pair = q, pair
-        new_values[state], best_pairs[state] = best, best_pair
-        lowest, highest = min(lowest, best - values[state]), max(highest, best - values[state])
+            rivals[count], owners[count] = pair, state
+            count += np.uint64(ceilings[pair] > to_beat)
+        ceilings[best_pairs[state]] = to_beat
+    rivals = rivals[:count]
+    for place, pair in enumerate(rivals):
+        prefetch_rows(starts, columns, weights, rivals, place)
+        owner = owners[place]
+        if ceilings[pair] + rise > new_values[owner]:
+            q = rewards[pair] + gamma * expectation(starts, columns, weights, values, pair)
+            ceilings[pair] = q - rise
+            if q > new_values[owner]:
+                new_values[owner], best_pairs[owner] = q, pair
+
+    lowest, highest = np.inf, -np.inf
+    for state in unsigned_range(first_state, last_state):
+        change = new_values[state] - values[state]
+        lowest, highest = min(lowest, change), max(highest, change)
     return lowest, highest
 
 
@@ -111,12 +145,12 @@ def back_up_chain(
     gamma: float,
     values: Floats,
     new_values: Floats,
-    first_state: Any,
-    last_state: Any,
+    first_state: int,
+    last_state: int,
 ) -> tuple[float, float]:
     """`back_up` where each state has one pair."""
     lowest, highest = np.inf, -np.inf
-    for state in range(first_state, last_state):
+    for state in unsigned_range(first_state, last_state):
         value = rewards[state] + gamma * expectation(starts, columns, weights, values, state)
         new_values[state] = value
         lowest, highest = min(lowest, value - values[state]), max(highest, value - values[state])
@@ -139,6 +173,35 @@ def sweep(
         best, best_pairs[state] = best_of(
             first_pair, starts, columns, weights, rewards, gamma, values, state
         )
+        lowest, highest = min(lowest, best - values[state]), max(highest, best - values[state])
+        values[state] = best
+    return lowest, highest
+
+
+def sweep_contenders(
+    first_pair: Ints,
+    starts: Ints,
+    columns: Ints | None,
+    weights: Floats,
+    rewards: Floats,
+    gamma: float,
+    values: Floats,
+    best_pairs: Ints,
+    ceilings: Floats,
+    rise: float,
+) -> tuple[float, float]:
+    """An ascending `sweep` with the ceilings of `back_up_contenders`, kept for its first values."""
+    lowest, highest = 0.0, 0.0
+    for state in unsigned_range(0, len(values)):
+        guess = best_pairs[state]
+        best = rewards[guess] + gamma * expectation(starts, columns, weights, values, guess)
+        ceilings[guess] = best - rise - gamma * lowest
+        for pair in range(first_pair[state], first_pair[state + ONE]):
+            if ceilings[pair] + rise + gamma * highest > best and pair != guess:
+                q = rewards[pair] + gamma * expectation(starts, columns, weights, values, pair)
+                ceilings[pair] = q - rise - gamma * lowest
+                if q > best:
+                    best, best_pairs[state] = q, pair
         lowest, highest = min(lowest, best - values[state]), max(highest, best - values[state])
         values[state] = best
     return lowest, highest
@@ -179,10 +242,11 @@ def copy_rows(
     new_starts: Ints,
     new_columns: Ints,
     new_weights: Floats,
-    first_row: Any,
-    last_row: Any,
+    first_row: int,
+    last_row: int,
 ) -> None:
-    for row in range(first_row, last_row):
+    for row in unsigned_range(first_row, last_row):
+        prefetch_rows(starts, columns, weights, pairs, row)
         entry = starts[pairs[row]]
         for place in range(new_starts[row], new_starts[row + ONE]):
             new_columns[place], new_weights[place] = columns[entry], weights[entry]

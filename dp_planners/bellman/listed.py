@@ -16,6 +16,7 @@ from dp_planners.bellman.operator import Backup, Bellman, Matrix
 
 # Skipping a pair pays once its row takes longer to read than its ceiling does.
 _LEAST_ROW_WORTH_SKIPPING = 8
+_LEAST_ENTRIES_WORTH_SKIPPING = 50_000
 _ENTRIES_THAT_NEED_COMPILING = 300_000
 
 
@@ -32,25 +33,30 @@ class ListedBellman(Bellman):
         """The Python steps that a kernel takes over every row."""
 
     def backup(self, values: Floats) -> Backup:
-        if not self._uses_kernels():
+        if not worth_compiling(self._seconds_in_numpy):
             return super().backup(values)
-        new_values = np.empty(self.n_states)
-        shared = (*self._kernel_arguments, values, new_values)
-        if self.is_chain:
-            pairs = self.first_pair[:-1]
-            task = partial(compiled(kernels.back_up_chain), *shared[1:])
-        elif self.n_entries < _LEAST_ROW_WORTH_SKIPPING * self.n_pairs:
-            pairs = np.empty(self.n_states, np.int32)
-            task = partial(compiled(kernels.back_up), *shared, unsigned(pairs))
+        new_values = np.empty(len(values))
+        if self._skips_pairs and not values.any():
+            return self._backup_of(self.rewards, self._ceilings.best_at_zero, values)
+        if self._skips_pairs:
+            pairs, *limits = self._ceilings.advance(self, values)
+            task = partial(self._backup_kernel, values, new_values, unsigned(pairs), *limits)
+        elif self.is_chain:
+            pairs, task = self.first_pair[:-1], partial(self._backup_kernel, values, new_values)
         else:
-            pairs, ceilings, rise = self._ceilings.advance(self, values)
-            kernel = compiled(kernels.back_up_contenders)
-            task = partial(kernel, *shared, unsigned(pairs), ceilings, rise)
-        lows, highs = zip(*_over_rows(task, self.n_states, self.n_entries), strict=True)
+            pairs = np.empty(len(values), np.int32)
+            task = partial(self._backup_kernel, values, new_values, pairs)
+        lows, highs = zip(*in_parallel(task, len(values), self.n_entries), strict=True)
         return Backup(new_values, pairs, min(lows), max(highs))
 
     def sweep(self, values: Floats, order: Ints | None = None) -> Backup:
-        values, pairs = values.copy(), self.first_pair[:-1].copy()
+        values = values.copy()
+        if order is None and self._skips_pairs:
+            pairs, *limits = self._sweep_ceilings.advance(self, values)
+            skipping: Any = kernel_for(kernels.sweep_contenders, self._interpreted_steps)
+            changes = skipping(*self._kernel_arguments, values, unsigned(pairs), *limits)
+            return Backup(values, pairs, *changes)
+        pairs = self.first_pair[:-1].copy()
         kernel = kernel_for(kernels.sweep, self._interpreted_steps)
         changes = kernel(*self._kernel_arguments, values, unsigned(pairs), self._order(order))
         return Backup(values, pairs, *changes)
@@ -64,9 +70,22 @@ class ListedBellman(Bellman):
     def _order(self, order: Ints | None) -> Ints:
         return unsigned(self._one_pair_each[:-1] if order is None else order)
 
-    def _uses_kernels(self) -> bool:
+    @cached_property
+    def _seconds_in_numpy(self) -> float:
         large = self.n_entries > _ENTRIES_THAT_NEED_COMPILING
-        return worth_compiling(np.inf if large else 1e-5 + 1e-8 * self.n_pairs)
+        return np.inf if large else 1e-5 + 1e-8 * self.n_pairs
+
+    @cached_property
+    def _skips_pairs(self) -> bool:
+        least = max(_LEAST_ROW_WORTH_SKIPPING * self.n_pairs, _LEAST_ENTRIES_WORTH_SKIPPING)
+        return not self.is_chain and self.n_entries >= least
+
+    @cached_property
+    def _backup_kernel(self) -> Any:
+        if self.is_chain:
+            return partial(compiled(kernels.back_up_chain), *self._kernel_arguments[1:])
+        kernel = kernels.back_up_contenders if self._skips_pairs else kernels.back_up
+        return partial(compiled(kernel), *self._kernel_arguments)
 
     @cached_property
     def _kernel_arguments(self) -> tuple[Ints, Ints, Ints | None, Floats, Floats, float]:
@@ -74,6 +93,11 @@ class ListedBellman(Bellman):
 
     @cached_property
     def _ceilings(self) -> "_Ceilings":
+        return _Ceilings(self)
+
+    @cached_property
+    def _sweep_ceilings(self) -> "_Ceilings":
+        """Kept apart, because the error bound rests on the others."""
         return _Ceilings(self)
 
 
@@ -87,7 +111,7 @@ class _Ceilings:
     def __init__(self, bellman: Bellman) -> None:
         self._limits, self._rise = bellman.rewards.copy(), 0.0
         self._values, self._size = np.zeros(bellman.n_states), 0.0
-        self._pairs = bellman.best_pairs(bellman.rewards).astype(np.int32)
+        self._pairs = self.best_at_zero = bellman.best_pairs(bellman.rewards).astype(np.int32)
 
     def advance(self, bellman: Bellman, values: Floats) -> tuple[Ints, Floats, float]:
         highest = float((values - self._values).max())
@@ -140,7 +164,7 @@ class SparseBellman(ListedBellman):
         return self.n_entries + 2 * self.n_pairs
 
     def _taken(self, pairs: Ints) -> dict[str, Any]:
-        if not self._uses_kernels():
+        if not worth_compiling(self._seconds_in_numpy):
             starts, entries = take_runs(self.starts, pairs)
             columns, weights = self.columns[entries], self.weights[entries]
         else:
@@ -149,7 +173,7 @@ class SparseBellman(ListedBellman):
             columns, weights = np.empty(starts[-1], np.int32), np.empty(starts[-1])
             targets = unsigned(pairs), unsigned(starts), unsigned(columns), weights
             task = partial(compiled(kernels.copy_rows), *self.row_arrays, *targets)
-            _over_rows(task, len(pairs), len(weights))
+            in_parallel(task, len(pairs), len(weights))
         return {"starts": starts, "columns": columns, "weights": weights}
 
     def _mixed(self, mixture: Matrix) -> tuple[dict[str, Any], int]:
@@ -170,6 +194,11 @@ class DenseBellman(ListedBellman):
 
     def expect(self, values: Floats) -> Floats:
         return self.array.dot(values)
+
+    def backup(self, values: Floats) -> Backup:
+        if self.n_entries < _LEAST_ENTRIES_WORTH_SKIPPING:
+            return Bellman.backup(self, values)
+        return super().backup(values)
 
     def matrix(self) -> Matrix:
         return scipy.sparse.csr_array(self.array)
@@ -197,7 +226,3 @@ class DenseBellman(ListedBellman):
     def _mixed(self, mixture: Matrix) -> tuple[dict[str, Any], int]:
         table = mixture @ self.array
         return {"table": table, "rows": None}, int(np.count_nonzero(table, axis=1).max())
-
-
-def _over_rows(task: Any, count: int, work: int) -> list[Any]:
-    return in_parallel(lambda start, stop: task(np.uint32(start), np.uint32(stop)), count, work)

@@ -21,6 +21,7 @@ from dp_envs.arrays import (
     Flags,
     Floats,
     Ints,
+    extremes,
     largest_magnitude,
     run_lengths,
     run_numbers,
@@ -101,7 +102,7 @@ class Bellman(FieldsOnly, ABC):
 
     @property
     def is_chain(self) -> bool:
-        return self.n_pairs == self.n_states
+        return len(self.rewards) == len(self.first_pair) - 1
 
     @property
     def prefers_in_place(self) -> bool:
@@ -121,12 +122,11 @@ class Bellman(FieldsOnly, ABC):
     def backup(self, values: Floats) -> Backup:
         """Back up every state from the same values."""
         q = self.q_values(values)
-        pairs = self.best_pairs(q)
+        return self._backup_of(q, self.best_pairs(q), values)
+
+    def _backup_of(self, q: Floats, pairs: Ints, values: Floats) -> Backup:
         new_values = q if self.is_chain else q.take(pairs)
-        changes = new_values - values
-        return Backup(
-            new_values, pairs, changes.item(changes.argmin()), changes.item(changes.argmax())
-        )
+        return Backup(new_values, pairs, *extremes(new_values - values))
 
     def advantages(self, values: Floats) -> tuple[Floats, Floats]:
         """Each pair's Q value less its state's value, and how far rounding can have moved that.
@@ -178,7 +178,10 @@ class Bellman(FieldsOnly, ABC):
     def first_of(self, chosen: Flags) -> Ints:
         """Each state's first chosen pair. Every state must have one."""
         pairs = chosen.nonzero()[0]
-        return pairs[pairs.searchsorted(self.first_pair[:-1])]
+        if len(pairs) == self.n_states:
+            return pairs
+        owners = self.states[pairs]
+        return pairs[np.append(True, owners[1:] != owners[:-1])]
 
     def any_of(self, chosen: Flags) -> Flags:
         """Whether each state has a chosen pair."""
@@ -247,7 +250,7 @@ class Bellman(FieldsOnly, ABC):
         """Shape (states, pairs): the probability with which each pair leads to each state."""
         return self.matrix().T.tocsr()
 
-    @property
+    @cached_property
     def reward_sizes(self) -> Floats:
         """The magnitude that the rounding of each pair's reward follows."""
         return np.abs(self.rewards) + (0.0 if self.cancelled is None else self.cancelled)

@@ -4,11 +4,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dp_envs.arrays import Floats, Ints, run_lengths
+from dp_envs.arrays import Floats, Ints, run_lengths, take_runs
 from dp_planners.bellman.graph import adjacency, breadth_first, strong_components
 from dp_planners.bellman.jit import kernel_for, unsigned
 from dp_planners.bellman.listed import SparseBellman
 
+_PROBE_STEPS = 6
+_PROBE_STATES = 8000
 _HUB_FACTOR = 100
 _SHARE_OF_RANGE_AT_TOP = 1e-3
 
@@ -20,6 +22,22 @@ class Ordering(NamedTuple):
     """Each state's place in `order`."""
     bandwidth: int
     """How many places apart a state and its successor can be."""
+
+
+def mixes_fast(bellman: SparseBellman) -> bool:
+    """Whether a few steps from a few states lead almost anywhere, so that no order can help."""
+    seen = np.zeros(bellman.n_states, bool)
+    frontier: Ints = np.linspace(0, bellman.n_states - 1, 5).astype(np.int32)[1:-1]
+    bounds, total = bellman.starts[bellman.first_pair], 0
+    for _ in range(_PROBE_STEPS):
+        seen[frontier] = True
+        reached = np.zeros_like(seen)
+        reached[bellman.columns[take_runs(bounds, frontier)[1]]] = True
+        frontier = np.flatnonzero(reached & ~seen)
+        total += len(frontier)
+        if total > min(_PROBE_STATES, bellman.n_states // 2):
+            return True
+    return False
 
 
 def flow_order(bellman: SparseBellman, values: Floats) -> Ordering:
@@ -39,8 +57,8 @@ def flow_order(bellman: SparseBellman, values: Floats) -> Ordering:
     del graph
     reachable = run_lengths(incoming.indptr) > 0
     top = values.max(where=reachable, initial=values.min())
-    sources = values >= top - _SHARE_OF_RANGE_AT_TOP * (top - np.median(values))
-    nearest = breadth_first(incoming, sources)
+    sources = np.flatnonzero(values >= top - _SHARE_OF_RANGE_AT_TOP * (top - values.mean()))
+    nearest = breadth_first(incoming, sources[(-values[sources]).argsort(kind="stable")])
     missed = np.ones(len(values), bool)
     missed[nearest] = False
     order = np.concatenate((nearest, missed.nonzero()[0]), dtype=np.int32)

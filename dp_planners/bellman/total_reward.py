@@ -118,6 +118,6 @@ def _pair_on_cycle_without_loss(graph: Graph) -> int | None:
 def _unbounded(state: np.integer, what: str) -> UnboundedError:
     return UnboundedError(
         f"at gamma 1 the total reward has no limit: state {state} is on a cycle that {what}. "
-        "Use a gamma below 1, a horizon, or criterion='average'",
+        "Use a gamma below 1, a horizon, or the average criterion",
         int(state),
     )

@@ -11,7 +11,7 @@ import numpy as np
 
 from dp_envs.arrays import Flags, Floats, Ints, offsets, run_lengths
 from dp_planners.bellman.graph import adjacency
-from dp_planners.bellman.jit import compiled, helper, unsigned
+from dp_planners.bellman.jit import compiled, helper, prefetch, unsigned
 from dp_planners.bellman.listed import SparseBellman
 from dp_planners.bellman.ordering import Ordering, distinct_successors
 
@@ -109,6 +109,14 @@ def _reorder(
 ) -> None:
     row = count = 0
     for place in range(len(order)):
+        if place + 24 < len(order):
+            prefetch(first_pair, order[place + 24])
+            prefetch(old.starts, first_pair[order[place + 16]])
+            soon = first_pair[order[place + 8]]
+            prefetch(old.rewards, soon)
+            prefetch(old.columns, old.starts[soon])
+            prefetch(old.weights, old.starts[soon])
+            prefetch(old.weights, old.starts[soon] + 8)
         state = order[place]
         width = 0
         for pair in range(first_pair[state], first_pair[state + _ONE]):

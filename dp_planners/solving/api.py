@@ -97,7 +97,7 @@ def evaluate(
     """
     if policy is None:
         raise ValueError(f"a policy must be {FORMS}; not None")
-    planner = AutoEvaluation(as_seen_in(problem, policy))
+    planner = AutoEvaluation(policy)
     return solve(problem, planner, gamma=gamma, tol=tol, horizon=horizon, device=device)
 
 
@@ -134,14 +134,19 @@ def _prepare(
     mdp = as_mdp(problem)
     start = _start(initial_values, mdp.n_states)
     bellman = bellman_of(mdp, 1.0 if criterion == "average" else discount(mdp, gamma))
+    goal = planner.goal._replace(
+        policy=as_seen_in(problem, planner.goal.policy),
+        initial_policy=as_seen_in(problem, planner.goal.initial_policy),
+    )
     judge: Criterion
     if criterion == "average":
-        judge = AverageReward(mdp, bellman, planner, accuracy)
+        judge = AverageReward(mdp, bellman, goal, accuracy)
     elif horizon is not None:
+        planner.check_horizon()
         steps = parameters.integer("horizon", horizon, 1)
-        judge = FiniteHorizon(mdp, bellman, planner, accuracy, steps)
+        judge = FiniteHorizon(mdp, bellman, goal, accuracy, steps)
     else:
-        judge = ExpectedReturn(mdp, bellman, planner, accuracy)
+        judge = ExpectedReturn(mdp, bellman, goal, accuracy)
     return Run(judge, planner, start, tol is None, max_iterations, layout_of(problem, mdp))
 
 

@@ -16,14 +16,14 @@ from dp_planners.bellman.long_run import check_one_gain, recurrent_class
 from dp_planners.bellman.operator import Bellman
 from dp_planners.bellman.rewiring import rewired
 from dp_planners.planners.auto import Auto
-from dp_planners.planners.base import Planner, Proposal, Task
+from dp_planners.planners.base import Goal, Planner, Proposal, Task
 from dp_planners.solving.criterion import Criterion, likeliest_pairs, not_ruled_out, target_of
 from dp_planners.solving.solution import Details
 
 
 class AverageReward(Criterion):
-    def __init__(self, mdp: MDP, bellman: Bellman, planner: Planner, tol: float) -> None:
-        super().__init__(mdp, bellman, planner, tol)
+    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float) -> None:
+        super().__init__(mdp, bellman, goal, tol)
         if bellman.exits is not None:
             state = bellman.states[bellman.exits.argmax()]
             raise ValueError(

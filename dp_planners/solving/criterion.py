@@ -20,9 +20,8 @@ class Criterion(ABC):
     length: int | None = None
     """The number of steps of a run, if that is known beforehand."""
 
-    def __init__(self, mdp: MDP, bellman: Bellman, planner: Planner, tol: float) -> None:
-        self.mdp, self.bellman, self.tol = mdp, bellman, tol
-        self.goal = planner.goal
+    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float) -> None:
+        self.mdp, self.bellman, self.goal, self.tol = mdp, bellman, goal, tol
 
     @abstractmethod
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal | Floats]: ...

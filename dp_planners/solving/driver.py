@@ -54,9 +54,7 @@ class Run:
                 due = schedule.is_due(step, proposal, change)
                 estimate = self._estimate() if due or every_step else None
                 if due and estimate is not None:
-                    if schedule.is_hopeless(step, estimate.bound) or (
-                        not own_rule and self._cannot_improve(proposal, estimate)
-                    ):
+                    if self._is_over(proposal, estimate, schedule):
                         yield self._final(estimate, must_converge=not own_rule)
                         return
                     schedule.note_failure(step, change, estimate.bound)
@@ -109,8 +107,14 @@ class Run:
             return theta is not None and self._change < theta
         return proposal.stable and (theta is not None or self.planner.approximate)
 
-    def _cannot_improve(self, proposal: Proposal, estimate: Estimate) -> bool:
-        """Whether the run has reached `tol`, or has come as near as rounding lets it."""
+    def _is_over(self, proposal: Proposal, estimate: Estimate, schedule: Schedule) -> bool:
+        """Whether the run has reached `tol`, or has come as near as it will."""
+        if self.planner.approximate and proposal.stable is not None:
+            return False
+        if schedule.is_hopeless(self._iterations, estimate.bound):
+            return True
+        if self.planner.theta is not None or self.planner.approximate:
+            return False
         if estimate.bound <= self.criterion.tol:
             return True
         if proposal.stable is None:
@@ -146,8 +150,7 @@ class Run:
             advice = "The planner made too little progress: try 'auto', or raise tol"
         raise NotConvergedError(
             f"after {self._iterations:,} iterations the error bound is {estimate.bound:.3g}, and "
-            f"tol is {self.criterion.tol:g}. {advice}. The values so far are in this error's "
-            "`solution`",
+            f"tol is {self.criterion.tol:g}. {advice}",
             solution,
         )
 

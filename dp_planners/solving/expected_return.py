@@ -16,14 +16,14 @@ from dp_planners.bellman.operator import Bellman
 from dp_planners.bellman.rewiring import ENDED, ended_in
 from dp_planners.bellman.total_reward import Reduction, original_policy, reduced
 from dp_planners.planners.auto.stages import settle
-from dp_planners.planners.base import Planner, Proposal, Task
+from dp_planners.planners.base import Goal, Planner, Proposal, Task
 from dp_planners.solving.criterion import Criterion, likeliest_pairs, not_ruled_out, target_of
 from dp_planners.solving.solution import Details
 
 
 class ExpectedReturn(Criterion):
-    def __init__(self, mdp: MDP, bellman: Bellman, planner: Planner, tol: float) -> None:
-        super().__init__(mdp, bellman, planner, tol)
+    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float) -> None:
+        super().__init__(mdp, bellman, goal, tol)
         self.policy = self.stationary_policy()
         self.reduction = self._reduce() if bellman.gamma == 1 else None
         self._planned, self._planned_policy = bellman, self.policy

@@ -11,7 +11,7 @@ from dp_envs.arrays import ROUNDOFF, Flags, Floats, Ints, largest_magnitude
 from dp_planners.bellman.bounds import Estimate, centre_of, checked_backup
 from dp_planners.bellman.choice import ties
 from dp_planners.bellman.operator import Bellman
-from dp_planners.planners.base import Planner, Proposal
+from dp_planners.planners.base import Goal, Planner, Proposal
 from dp_planners.solving.criterion import Criterion, likeliest_pairs, not_ruled_out
 from dp_planners.solving.policies import action_table, depends_on_time, over_pairs
 from dp_planners.solving.solution import Details
@@ -22,11 +22,8 @@ MAX_VALUES = 1_000_000_000
 class FiniteHorizon(Criterion):
     """Step k of a run solves the last k steps, so only the last step has a finite bound."""
 
-    def __init__(
-        self, mdp: MDP, bellman: Bellman, planner: Planner, tol: float, horizon: int
-    ) -> None:
-        super().__init__(mdp, bellman, planner, tol)
-        planner.check_horizon()
+    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float, horizon: int) -> None:
+        super().__init__(mdp, bellman, goal, tol)
         if horizon * max(mdp.n_states, 100) > MAX_VALUES:
             raise ValueError(
                 f"horizon={horizon:,} is too long: the limit for this model is "

@@ -96,7 +96,7 @@ def explore(
         lambda i: f"state {states[pair_states[i]]!r}, action {action_labels[pair_actions[i]]!r}",
     )
     start = np.zeros(len(states))
-    start[: len(weights)] = weights
+    start[: len(weights)] = validation.as_floats("the probabilities of starts", weights)
     return Explored(table, states, action_labels, start)
 
 

@@ -2,7 +2,9 @@
 
 import struct
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import chain
+from functools import reduce
+from itertools import starmap
+from operator import iconcat
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from dp_envs.model.table import Table, locate_pairs
 from dp_envs.model.validation import InvalidModelError, Locate
 
 OUTCOME_FORM = "(probability, next_state, reward, terminated)"
+_OUTCOME = struct.Struct("4d")
 _LISTS = (list, tuple, np.ndarray)
 
 
@@ -105,10 +108,7 @@ def _action_numbers(keys: list[Any], states: Ints) -> Ints:
 
 def _numbers(outcomes: list[Any]) -> Floats:
     """Shape (outcomes, 4). `struct` is the quickest conversion, and takes no text for a number."""
-    if not set(map(len, outcomes)) <= {4}:
-        raise ValueError
-    packed = struct.pack(f"{4 * len(outcomes)}d", *chain.from_iterable(outcomes))
-    return np.frombuffer(packed).reshape(-1, 4)
+    return np.frombuffer(b"".join(starmap(_OUTCOME.pack, outcomes))).reshape(-1, 4)
 
 
 def _malformed(lists: list[Any], locate: Locate) -> InvalidModelError:
@@ -124,11 +124,8 @@ def _malformed(lists: list[Any], locate: Locate) -> InvalidModelError:
 
 
 def _lengths(items: Sequence[Any]) -> Ints:
-    return np.fromiter(map(len, items), np.int32, len(items))
+    return np.frombuffer(struct.pack(f"{len(items)}i", *map(len, items)), np.int32)
 
 
 def _joined(groups: Iterable[Iterable[Any]]) -> list[Any]:
-    joined: list[Any] = []
-    for group in groups:
-        joined.extend(group)
-    return joined
+    return reduce(iconcat, groups, [])

@@ -38,14 +38,16 @@ def read_outcomes(
     validation.check_shape("action_mask", mask, (n_states, n_actions))
     cells = cells_legal_first(mask)
     possible = chances != 0
-    legal, illegal = possible & mask[..., None], possible & ~mask[..., None]
+    starts = offsets(np.einsum("sak->sa", possible, dtype=np.int32).take(cells))
+    kept = possible.reshape(mask.size, -1).take(cells, axis=0).ravel()
+    del possible
 
     def entries(array: NDArray[Any]) -> NDArray[Any]:
-        return np.concatenate((array[legal], array[illegal]))
+        return array.reshape(mask.size, -1).take(cells, axis=0).ravel()[kept]
 
     rows = SparseRows.checked(
         n_states,
-        offsets(np.einsum("sak->sa", possible, dtype=np.int32).ravel()[cells]),
+        starts,
         entries(targets),
         entries(chances),
         locate_cells(cells, n_actions),

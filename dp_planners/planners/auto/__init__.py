@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from dp_envs.arrays import largest_magnitude
+from dp_planners.bellman.bracket import ATTEMPTS, SHRINKAGE
 from dp_planners.bellman.factored import FactoredBellman
 from dp_planners.planners.auto.stages import settle, stages
 from dp_planners.planners.average import average_policy_iteration, relative_value_iteration
@@ -27,16 +28,16 @@ class Auto(Planner):
             yield last
 
         # Still asked for more: solve for the remaining error, which rounding disturbs far less.
-        values, previous_size = last.values, np.inf
-        while True:
+        values, precision = last.values, task.precision
+        for _ in range(ATTEMPTS):
             advantages, _ = bellman.advantages(values)
-            residual = largest_magnitude(bellman.best(advantages))
-            precision = min(task.precision, residual / 1000)
-            correction = settle(bellman.with_rewards(advantages), np.zeros_like(values), precision)
-            size = largest_magnitude(correction)
-            if not 0 < size < previous_size / 2:
-                return
-            values, previous_size = values + correction, size
+            if bellman.gamma == 1:
+                # A loop that all but never ends can hold values too high, unless its steps cost.
+                advantages -= 4 * precision
+            else:
+                precision = min(precision, largest_magnitude(bellman.best(advantages)) / 1000)
+            errors = settle(bellman.with_rewards(advantages), np.zeros_like(values), precision)
+            values, precision = values + errors, precision * SHRINKAGE
             yield Proposal(values, stable=True, method="iterative refinement")
 
     def average_steps(self, task: Task) -> Iterator[Proposal]:

@@ -1,44 +1,65 @@
 """Anderson's extrapolation: jump ahead when successive steps repeat themselves, only smaller."""
 
-from collections import deque
-
 import numpy as np
 
 from dp_envs.arrays import Floats
 
-_MEMORY = 4
-_LEAST_GAIN = 2.0
+_LEAST_SHARE_HELPED = 0.7
 
 
 class Extrapolator:
-    """Remembers the last steps of one iteration, and finds the mix of them that moves least."""
+    """Remembers the last steps of one iteration, and finds the mix of them that moves least.
 
-    def __init__(self, *, ignore_offset: bool = False) -> None:
-        self._ignore_offset = ignore_offset
-        self._results: deque[Floats] = deque(maxlen=_MEMORY)
-        self._steps: deque[Floats] = deque(maxlen=_MEMORY)
-        self._products = np.zeros((0, 0))
+    It jumps if the mix moves `least_gain` times less than the last step did. A `cautious` one
+    wants that for most states, and not just for those that move most.
+    """
+
+    def __init__(
+        self,
+        n_states: int,
+        *,
+        memory: int = 4,
+        least_gain: float = 2.0,
+        ignore_offset: bool = False,
+        cautious: bool = False,
+    ) -> None:
+        self._least_gain, self._ignore_offset, self._cautious = least_gain, ignore_offset, cautious
+        self._results, self._steps = np.empty((2, memory, n_states))
+        self._products = np.empty((memory, memory))
+        self._taken = 0
+
+    def forget(self) -> None:
+        """Start afresh, because the iteration has changed."""
+        self._taken = 0
 
     def jump(self, before: Floats, after: Floats) -> Floats | None:
         """Values nearer to the limit than `after`, if the steps so far point to any."""
-        step = after - before
+        newest = self._taken % len(self._steps)
+        self._taken += 1
+        count = min(self._taken, len(self._steps))
+        steps, products = self._steps[:count], self._products[:count, :count]
+        self._results[newest] = after
+        step = np.subtract(after, before, out=steps[newest])
         if self._ignore_offset:
-            step -= step.mean()
-        self._results.append(after)
-        self._steps.append(step)
-        count = len(self._steps)
-        products = np.empty((count, count))
-        products[-1] = products[:, -1] = [np.einsum("i,i", step, each) for each in self._steps]
-        if count > 1:
-            products[:-1, :-1] = self._products[1 - count :, 1 - count :]
-        self._products = products
-        if count < 2 or not (np.isfinite(products).all() and products.diagonal().all()):
+            step -= step.sum() / len(step)
+        # Not by BLAS, whose idle threads would spin on the cores that the next sweep needs.
+        products[newest] = products[:, newest] = np.einsum("ij,j", steps, step)
+        size = products.item(newest, newest)
+        products[newest, newest] *= 1 + 1e-13
+        if count < 2 or not 0 < size < np.inf:
             return None
-        mix = np.linalg.solve(products + np.diag(1e-13 * products.diagonal()), np.ones(count))
-        mix /= mix.sum()
-        if not mix @ products @ mix * _LEAST_GAIN**2 < products[-1, -1]:
+        try:
+            mix = np.linalg.solve(products, np.ones(count))
+        except np.linalg.LinAlgError:
             return None
-        jumped = after * mix[-1]
-        for share, result in zip(mix[:-1], self._results, strict=False):
-            jumped += share * result
-        return jumped
+        # The best mix, once it sums to 1, has a squared length of 1 / total.
+        total = float(mix.sum())
+        if not self._least_gain**2 < total * size < np.inf:
+            return None
+        mix /= total
+        if self._cautious:
+            remaining = np.abs(np.einsum("i,ij", mix, steps))
+            helped = np.count_nonzero(remaining * self._least_gain < np.abs(step))
+            if helped < _LEAST_SHARE_HELPED * np.count_nonzero(step):
+                return None
+        return np.einsum("i,ij", mix, self._results[:count])
