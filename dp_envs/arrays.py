@@ -52,6 +52,8 @@ def sums_by(groups: Ints, terms: Floats, count: int) -> Floats:
 
 def extremes(values: Floats) -> tuple[float, float]:
     """The lowest and the highest. On short arrays this takes a third of the time of min and max."""
+    if not isinstance(values, np.ndarray):
+        return values.min(), values.max()
     return values.item(values.argmin()), values.item(values.argmax())
 
 

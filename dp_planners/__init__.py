@@ -15,7 +15,7 @@ from dp_planners.agents.learners import QLearning, Sarsa
 from dp_planners.agents.rollout import Episode, rollout
 from dp_planners.agents.score import Score, Scorer, score
 from dp_planners.bellman.operator import Backup, Bellman
-from dp_planners.errors import NotConvergedError, UnboundedError
+from dp_planners.errors import DeviceError, NotConvergedError, UnboundedError
 from dp_planners.planners.auto import Auto
 from dp_planners.planners.base import Goal, Planner, Proposal, Task
 from dp_planners.planners.fitted_value_iteration import FittedValueIteration
@@ -45,6 +45,7 @@ __all__ = [
     "Backup",
     "Bellman",
     "Demonstrations",
+    "DeviceError",
     "Episode",
     "FittedValueIteration",
     "GeneralizedPolicyIteration",

@@ -17,3 +17,7 @@ class UnboundedError(ValueError):
     def __init__(self, message: str, state: int | None = None) -> None:
         super().__init__(message)
         self.state = state
+
+
+class DeviceError(ValueError):
+    """The solve cannot run on the device that was asked for. The message says what is missing."""

@@ -3,6 +3,7 @@
 python3 scripts/run.py demo        or any other arguments of the dp-gym command
 python3 scripts/run.py test        further arguments go to pytest
 python3 scripts/run.py benchmark   further arguments go to scripts/benchmark.py
+python3 scripts/run.py benchmark-cuda
 """
 
 import hashlib
@@ -16,7 +17,11 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
-TASKS = {"test": ["-m", "pytest"], "benchmark": [ROOT / "scripts" / "benchmark.py"]}
+TASKS = {
+    "test": ["-m", "pytest"],
+    "benchmark": [ROOT / "scripts" / "benchmark.py"],
+    "benchmark-cuda": [ROOT / "scripts" / "benchmark_cuda.py"],
+}
 
 
 def install(extra: str) -> None:

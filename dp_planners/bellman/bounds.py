@@ -7,6 +7,7 @@ import numpy as np
 from dp_envs.arrays import ROUNDOFF, Flags, Floats, extremes, largest_magnitude
 from dp_planners.bellman.bracket import Bracket, bracket
 from dp_planners.bellman.choice import ties
+from dp_planners.bellman.device import Device
 from dp_planners.bellman.operator import Backup, Bellman
 from dp_planners.bellman.total_reward import Solver
 
@@ -49,21 +50,23 @@ class Certifier:
     Below gamma 1, values that a backup changes by at most d are within d / (1 - gamma).
     """
 
-    def __init__(self, bellman: Bellman, tol: float, solver: Solver) -> None:
-        self._bellman, self._tol, self._solver = bellman, tol, solver
+    def __init__(self, bellman: Bellman, tol: float, solver: Solver, device: Device) -> None:
+        self._bellman, self._tol, self._solver, self._device = bellman, tol, solver, device
         self._brackets: list[Bracket | None] = []
 
     def estimate(self, values: Floats) -> Estimate:
-        bellman = self._bellman
-        backup, rounding = checked_backup(bellman, values)
+        """Only the first proof runs on the device. The finer ones fetch the values."""
+        bellman, device = self._bellman, self._device
+        backup, rounding = checked_backup(device.place(bellman), values)
         residual = backup.largest_change
         if bellman.gamma == 1:
-            return self._bracketed(values, residual, Estimate(np.inf, exhausted=True))
+            return self._bracketed(device.fetch(values), residual, Estimate(np.inf, exhausted=True))
         steps = _UPWARDS / (1 - bellman.gamma)
         bound = (residual + rounding) * steps
         if bound <= self._tol or residual > max(rounding, self._tol / steps):
             return Estimate(bound)
 
+        values = device.fetch(values)
         advantages, errors = bellman.advantages(values)
         surely = bellman.best(advantages - errors)
         bound = float(max((advantages + errors).max(), -surely.min(), 0)) * steps

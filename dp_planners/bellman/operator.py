@@ -10,7 +10,7 @@ import math
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 import scipy
@@ -62,6 +62,9 @@ class Bellman(FieldsOnly, ABC):
     """The relative rounding error of one row's expectation."""
     cancelled: Floats | None = None
     """How much cancelled in each pair's mean reward."""
+
+    on_cpu: ClassVar[bool] = True
+    """If not, values are the device's own vectors, and only `backup` and `following` work."""
 
     @abstractmethod
     def expect(self, values: Floats) -> Floats:
@@ -186,6 +189,10 @@ class Bellman(FieldsOnly, ABC):
     def any_of(self, chosen: Flags) -> Flags:
         """Whether each state has a chosen pair."""
         return np.logical_or.reduceat(chosen, self.first_pair[:-1])
+
+    def count_differences(self, pairs: Ints, others: Ints) -> int:
+        """The number of states in which two policies differ."""
+        return int(np.count_nonzero(pairs != others))
 
     def as_weights(self, policy: Policy) -> Floats:
         if policy.dtype.kind == "f":

@@ -63,6 +63,8 @@ class Planner(ABC):
     """If set, stop after the first sweep whose largest change is below it, whatever the error."""
     approximate: bool = False
     """If true, stop when the steps do, and report the error, however large."""
+    synchronous: bool = False
+    """If true, it needs only `backup`, `following` and sums of values, so it can run on a GPU."""
 
     @property
     def goal(self) -> Goal:

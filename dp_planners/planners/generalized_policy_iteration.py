@@ -15,6 +15,8 @@ class GeneralizedPolicyIteration(Planner):
     sweeps: int = 10
     """The sweeps of each evaluation. The first of them is the improvement's own backup."""
 
+    synchronous = True
+
     def steps(self, task: Task) -> Iterator[Proposal]:
         bellman, values = task.bellman, task.values
         while True:

@@ -24,7 +24,13 @@ class PolicyEvaluation(SweepingPlanner):
     def goal(self) -> Goal:
         return Goal(policy=self.policy)
 
+    @property
+    def synchronous(self) -> bool:  # type: ignore[override]
+        return self.could_be_synchronous
+
     def steps(self, task: Task) -> Iterator[Proposal]:
+        if self.on == "v":
+            return self.chain_evaluation(task.target, task.values)
         assert task.policy is not None
         return self.evaluation(task.bellman, task.policy, Proposal(task.values))
 

@@ -25,6 +25,10 @@ class SweepingPlanner(Planner):
         if self.theta is not None:
             parameters.positive("theta", self.theta)
 
+    @property
+    def could_be_synchronous(self) -> bool:
+        return not self.in_place and self.on == "v"
+
     def sweeps_in_place(self, bellman: Bellman) -> bool:
         return bellman.prefers_in_place if self.in_place is None else bool(self.in_place)
 
@@ -32,9 +36,10 @@ class SweepingPlanner(Planner):
         """Endless sweeps towards the values of `policy`."""
         if self.on == "q":
             return self._q_evaluation(bellman, bellman.as_weights(policy), start)
-        return self._v_evaluation(bellman.following(policy), start.values)
+        return self.chain_evaluation(bellman.following(policy), start.values)
 
-    def _v_evaluation(self, chain: Bellman, values: Floats) -> Iterator[Proposal]:
+    def chain_evaluation(self, chain: Bellman, values: Floats) -> Iterator[Proposal]:
+        """Endless sweeps on V, given the policy's own operator."""
         in_place = self.sweeps_in_place(chain)
         while True:
             backup = chain.sweep(values) if in_place else chain.backup(values)

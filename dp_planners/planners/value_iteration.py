@@ -41,6 +41,10 @@ class ValueIteration(SweepingPlanner):
         self.require_plain_sweeps("criterion='average'", self.order)
         return relative_value_iteration(task.bellman, task.values)
 
+    @property
+    def synchronous(self) -> bool:  # type: ignore[override]
+        return self.could_be_synchronous and self.order is None
+
     def check_horizon(self) -> None:
         self.require_plain_sweeps("a horizon", self.order)
 

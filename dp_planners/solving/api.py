@@ -10,7 +10,10 @@ from dp_envs import MDP, parameters
 from dp_envs.arrays import Floats
 from dp_envs.layout import layout_of
 from dp_envs.model import validation
+from dp_planners.bellman.cuda import open_device
+from dp_planners.bellman.device import Device
 from dp_planners.bellman.storage import bellman_of
+from dp_planners.errors import DeviceError
 from dp_planners.planners.auto import AutoEvaluation
 from dp_planners.planners.base import Planner
 from dp_planners.planners.registry import as_planner
@@ -48,7 +51,7 @@ def solve(
         criterion: The expected "return", or the "average" reward per step.
         initial_values: Where to start from; zero by default.
         max_iterations: Return after this many steps, converged or not.
-        device: Where to compute.
+        device: "cpu", or "cuda" for an NVIDIA GPU.
 
     Raises:
         NotConvergedError: The error cannot be brought within `tol`.
@@ -121,7 +124,7 @@ def _prepare(
 ) -> Run:
     planner = as_planner(planner)
     parameters.one_of("criterion", criterion, "return", "average")
-    parameters.one_of("device", device, "cpu")
+    parameters.one_of("device", device, "cpu", "cuda")
     accuracy = DEFAULT_TOL if tol is None else parameters.positive("tol", tol)
     if max_iterations is not None:
         max_iterations = parameters.integer("max_iterations", max_iterations, 1)
@@ -129,6 +132,8 @@ def _prepare(
         raise ValueError("criterion='average' takes neither a gamma nor a horizon")
     if horizon is not None and initial_values is not None:
         raise ValueError("a horizon is solved backwards from 0, and takes no initial_values")
+
+    place = Device() if device == "cpu" else _gpu_for(planner, criterion)
 
     problem = make_env(problem) if isinstance(problem, str) else problem
     mdp = as_mdp(problem)
@@ -140,14 +145,26 @@ def _prepare(
     )
     judge: Criterion
     if criterion == "average":
-        judge = AverageReward(mdp, bellman, goal, accuracy)
+        judge = AverageReward(mdp, bellman, goal, accuracy, place)
     elif horizon is not None:
         planner.check_horizon()
         steps = parameters.integer("horizon", horizon, 1)
-        judge = FiniteHorizon(mdp, bellman, goal, accuracy, steps)
+        judge = FiniteHorizon(mdp, bellman, goal, accuracy, place, steps)
     else:
-        judge = ExpectedReturn(mdp, bellman, goal, accuracy)
+        judge = ExpectedReturn(mdp, bellman, goal, accuracy, place)
     return Run(judge, planner, start, tol is None, max_iterations, layout_of(problem, mdp))
+
+
+def _gpu_for(planner: Planner, criterion: str) -> Device:
+    if criterion == "average":
+        raise DeviceError("criterion='average' cannot run on device='cuda': use device='cpu'")
+    if not planner.synchronous:
+        raise DeviceError(
+            f"{type(planner).__name__} cannot run on device='cuda', which makes synchronous "
+            "sweeps on V alone: use auto, modified_policy_iteration, or value_iteration without "
+            "in_place, on and order"
+        )
+    return open_device()
 
 
 def _start(given: ArrayLike | Solution | None, n_states: int) -> Floats:

@@ -10,6 +10,7 @@ from dp_envs import MDP
 from dp_envs.arrays import Flags, Floats, Ints, largest_magnitude
 from dp_planners.bellman.bounds import Estimate, checked_backup
 from dp_planners.bellman.choice import exploring, ties
+from dp_planners.bellman.device import Device
 from dp_planners.bellman.factored import FactoredBellman
 from dp_planners.bellman.graph import Graph
 from dp_planners.bellman.long_run import check_one_gain, recurrent_class
@@ -22,8 +23,8 @@ from dp_planners.solving.solution import Details
 
 
 class AverageReward(Criterion):
-    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float) -> None:
-        super().__init__(mdp, bellman, goal, tol)
+    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float, device: Device) -> None:
+        super().__init__(mdp, bellman, goal, tol, device)
         if bellman.exits is not None:
             state = bellman.states[bellman.exits.argmax()]
             raise ValueError(

@@ -8,6 +8,7 @@ from dp_envs import MDP
 from dp_envs.arrays import Flags, Floats, Ints, largest_magnitude
 from dp_planners.bellman.bounds import Estimate
 from dp_planners.bellman.choice import softened
+from dp_planners.bellman.device import Device
 from dp_planners.bellman.operator import Bellman
 from dp_planners.planners.base import Goal, Planner, Proposal
 from dp_planners.solving.policies import action_table, depends_on_time, over_pairs
@@ -20,8 +21,8 @@ class Criterion(ABC):
     length: int | None = None
     """The number of steps of a run, if that is known beforehand."""
 
-    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float) -> None:
-        self.mdp, self.bellman, self.goal, self.tol = mdp, bellman, goal, tol
+    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float, device: Device) -> None:
+        self.mdp, self.bellman, self.goal, self.tol, self.device = mdp, bellman, goal, tol, device
 
     @abstractmethod
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal | Floats]: ...

@@ -41,10 +41,10 @@ class Run:
         own_rule = planner.theta is not None or planner.approximate
         schedule = Schedule(tol, bellman.gamma, bellman.n_states)
         goal = planner.theta or tol * max(1 - bellman.gamma, 1e-4)
-        self._last, estimate = Proposal(self.start, 0, None, math.inf), None
-        steps = iter(criterion.steps(planner, self.start.copy()))
-
-        with closing(ProgressBar(goal, criterion.length, enabled=not every_step)) as bar:
+        bar = ProgressBar(goal, criterion.length, enabled=not every_step)
+        with closing(bar), closing(criterion.device) as device:
+            self._last, estimate = Proposal(device.own(self.start), 0, None, math.inf), None
+            steps = iter(criterion.steps(planner, device.own(self.start)))
             while self._advance(steps):
                 proposal, step, change = self._last, self._iterations, self._change
                 bar.update(step, self._sweeps, change, self._methods[-1])
@@ -60,7 +60,7 @@ class Run:
                     schedule.note_failure(step, change, estimate.bound)
                 if every_step and estimate is not None:
                     yield self._solution(estimate, converged=False)
-        yield self._final(estimate or self._estimate(), must_converge=not own_rule)
+            yield self._final(estimate or self._estimate(), must_converge=not own_rule)
 
     @property
     def _change(self) -> float:
@@ -94,7 +94,7 @@ class Run:
             )
         change = proposal.largest_change
         if change is None:
-            values = np.array(proposal.values, float)
+            values = self.criterion.device.own(proposal.values)
             change = largest_magnitude(values - self._last.values)
             proposal = proposal._replace(values=values, largest_change=change)
         if not math.isfinite(change):
@@ -128,10 +128,9 @@ class Run:
     def _estimate(self) -> Estimate:
         # The planner may go on to change its arrays, and a solution must not follow.
         q = self._last.q_values
-        self._last = self._last._replace(
-            values=np.array(self._last.values, float), q_values=None if q is None else np.array(q)
-        )
-        if not np.isfinite(self._last.values).all():
+        values = self.criterion.device.own(self._last.values)
+        self._last = self._last._replace(values=values, q_values=None if q is None else np.array(q))
+        if not math.isfinite(largest_magnitude(values)):
             return Estimate(math.inf, exhausted=True)
         with np.errstate(over="ignore", invalid="ignore"):
             estimate = self.criterion.estimate(self._last)
@@ -156,6 +155,8 @@ class Run:
 
     def _solution(self, estimate: Estimate, converged: bool) -> Solution:
         criterion = self.criterion
+        fetched = self._last._replace(values=criterion.device.fetch(self._last.values))
+        method = ", then ".join(self._methods) or self._planner_name
         return Solution(
             mdp=criterion.mdp,
             gamma=criterion.bellman.gamma,
@@ -164,10 +165,10 @@ class Run:
             largest_change=float(self._change),
             iterations=self._iterations,
             sweeps=self._sweeps,
-            method=", then ".join(self._methods) or self._planner_name,
+            method=method if criterion.device.on_cpu else f"{method} on the GPU",
             evaluated=criterion.goal.policy is not None,
             layout=self.layout,
-            _details=criterion.details(self._last, estimate, converged),
+            _details=criterion.details(fetched, estimate, converged),
         )
 
     @property

@@ -11,6 +11,7 @@ from dp_envs import MDP
 from dp_envs.arrays import Flags, Floats, Ints, largest_magnitude
 from dp_planners.bellman.bounds import Certifier, Estimate
 from dp_planners.bellman.choice import exploring, ties
+from dp_planners.bellman.device import Device
 from dp_planners.bellman.graph import Graph
 from dp_planners.bellman.operator import Bellman
 from dp_planners.bellman.rewiring import ENDED, ended_in
@@ -22,8 +23,8 @@ from dp_planners.solving.solution import Details
 
 
 class ExpectedReturn(Criterion):
-    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float) -> None:
-        super().__init__(mdp, bellman, goal, tol)
+    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float, device: Device) -> None:
+        super().__init__(mdp, bellman, goal, tol, device)
         self.policy = self.stationary_policy()
         self.reduction = self._reduce() if bellman.gamma == 1 else None
         self._planned, self._planned_policy = bellman, self.policy
@@ -32,12 +33,11 @@ class ExpectedReturn(Criterion):
             if self.policy is not None:
                 self._planned_policy = _carried_over(self.policy, bellman, self.reduction)
         self._target = target_of(self._planned, self.goal, self._planned_policy)
-        self.certifier = Certifier(self._target, tol, settle)
+        self.certifier = Certifier(self._target, tol, settle, device)
 
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal | Floats]:
-        return planner.steps(
-            Task(self._planned, values, self.tol, self._target, self._planned_policy)
-        )
+        planned, target = map(self.device.place, (self._planned, self._target))
+        return planner.steps(Task(planned, values, self.tol, target, self._planned_policy))
 
     def estimate(self, proposal: Proposal) -> Estimate:
         estimate = self.certifier.estimate(proposal.values)

@@ -10,6 +10,7 @@ from dp_envs import MDP
 from dp_envs.arrays import ROUNDOFF, Flags, Floats, Ints, largest_magnitude
 from dp_planners.bellman.bounds import Estimate, centre_of, checked_backup
 from dp_planners.bellman.choice import ties
+from dp_planners.bellman.device import Device
 from dp_planners.bellman.operator import Bellman
 from dp_planners.planners.base import Goal, Planner, Proposal
 from dp_planners.solving.criterion import Criterion, likeliest_pairs, not_ruled_out
@@ -22,8 +23,10 @@ MAX_VALUES = 1_000_000_000
 class FiniteHorizon(Criterion):
     """Step k of a run solves the last k steps, so only the last step has a finite bound."""
 
-    def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float, horizon: int) -> None:
-        super().__init__(mdp, bellman, goal, tol)
+    def __init__(
+        self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float, device: Device, horizon: int
+    ) -> None:
+        super().__init__(mdp, bellman, goal, tol, device)
         if horizon * max(mdp.n_states, 100) > MAX_VALUES:
             raise ValueError(
                 f"horizon={horizon:,} is too long: the limit for this model is "
@@ -42,13 +45,15 @@ class FiniteHorizon(Criterion):
             self._policies = np.broadcast_to(policy, (horizon, policy.shape[-1]))
 
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal]:
-        bellman, operator, error = self.bellman, self.bellman, 0.0
+        bellman = operator = self.device.place(self.bellman)
+        error = 0.0
         for t in reversed(range(self._solved_from)):
             if self._policies is not None and (operator is bellman or not self._stationary):
                 operator = bellman.following(self._policies[t].copy())
             backup, rounding = checked_backup(operator, values)
             error = (bellman.gamma * error + rounding) * (1 + 4 * ROUNDOFF)
-            self._values[t] = values = backup.values
+            values = backup.values
+            self._values[t] = self.device.fetch(values)
             self._solved_from, self._error = t, max(self._error, error)
             yield Proposal(values, 1, None, backup.largest_change, t == 0, "backward induction")
 

@@ -10,7 +10,7 @@ import numpy as np
 from dp_envs.arrays import largest_magnitude
 from dp_planners.bellman.bracket import ATTEMPTS, SHRINKAGE
 from dp_planners.bellman.factored import FactoredBellman
-from dp_planners.planners.auto.stages import settle, stages
+from dp_planners.planners.auto.stages import only_synchronous, settle, stages
 from dp_planners.planners.average import average_policy_iteration, relative_value_iteration
 from dp_planners.planners.base import Goal, Planner, Proposal, Task
 
@@ -22,8 +22,13 @@ _RELATIVE_SWEEPS = 500
 class Auto(Planner):
     """Chooses its method from the model's structure and from the progress that it sees."""
 
+    synchronous = True
+
     def steps(self, task: Task) -> Iterator[Proposal]:
         bellman = task.target
+        if not bellman.on_cpu:
+            yield from only_synchronous(bellman, task.values, task.precision)
+            return
         for last in stages(bellman, task.values, task.precision):
             yield last
 

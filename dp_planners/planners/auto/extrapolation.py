@@ -11,7 +11,8 @@ class Extrapolator:
     """Remembers the last steps of one iteration, and finds the mix of them that moves least.
 
     It jumps if the mix moves `least_gain` times less than the last step did. A `cautious` one
-    wants that for most states, and not just for those that move most.
+    wants that for most states, and not just for those that move most. With no memory it
+    never jumps.
     """
 
     def __init__(
@@ -34,6 +35,8 @@ class Extrapolator:
 
     def jump(self, before: Floats, after: Floats) -> Floats | None:
         """Values nearer to the limit than `after`, if the steps so far point to any."""
+        if not len(self._steps):
+            return None
         newest = self._taken % len(self._steps)
         self._taken += 1
         count = min(self._taken, len(self._steps))

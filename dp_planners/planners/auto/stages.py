@@ -53,6 +53,15 @@ def stages(bellman: Bellman, values: Floats, precision: float) -> Iterator[Propo
         yield from exactly(bellman, last.values, precision, solver)
 
 
+def only_synchronous(bellman: Bellman, values: Floats, precision: float) -> Iterator[Proposal]:
+    """The first stage alone, for a device that has no other, and finer each time it is resumed."""
+    while True:
+        yield (last := (yield from synchronous(bellman, values, precision, lambda *_: False)))
+        if not precision > bellman.noise(last.values):
+            return
+        values, precision = last.values, precision / 100
+
+
 def exactly(
     bellman: Bellman, values: Floats, precision: float, solver: ChainSolver | None = None
 ) -> Iterator[Proposal]:

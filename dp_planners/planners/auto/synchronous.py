@@ -34,7 +34,7 @@ def synchronous(
         goal = max(precision, bellman.noise(values))
         if residual <= goal:
             return Proposal(shifted(bellman, backup), 1, None, backup.largest_change, True, method)
-        if by_policy and (changed := _share_changed(backup, previous)):
+        if by_policy and (changed := _share_changed(bellman, backup, previous)):
             # The more of the policy is still changing, the less its values are worth knowing.
             goal = max(goal, residual * changed * _LOOSEST_EVALUATION)
             operator, previous = bellman.following(backup.pairs), backup
@@ -67,15 +67,17 @@ def _extrapolation(bellman: Bellman) -> tuple[int, Extrapolator]:
     """How many sweeps to make between tries at a jump, which costs about 20 entries a state."""
     n_states, shifts = bellman.n_states, bellman.exits is None
     row = bellman.n_entries / bellman.n_pairs
+    if not bellman.on_cpu:
+        return _MOST_SWEEPS_PER_ROUND, Extrapolator(0, memory=0)
     if row >= _LONG_ROW:
         return 1, Extrapolator(n_states, memory=8, least_gain=1, ignore_offset=shifts)
     window = 8 if row * n_states < 4 * _ENTRIES_PER_CALL else 4
     return window, Extrapolator(n_states, ignore_offset=shifts)
 
 
-def _share_changed(backup: Backup, previous: Backup | None) -> float:
+def _share_changed(bellman: Bellman, backup: Backup, previous: Backup | None) -> float:
     return (
         1.0
         if previous is None
-        else np.count_nonzero(backup.pairs != previous.pairs) / len(backup.pairs)
+        else bellman.count_differences(backup.pairs, previous.pairs) / len(backup.pairs)
     )

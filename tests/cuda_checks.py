@@ -1,0 +1,127 @@
+"""The GPU against the CPU. `test_cuda.py` runs this in the simulator and on any GPU."""
+
+import os
+import pickle
+import sys
+from types import SimpleNamespace
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from numba import cuda
+
+import dp_planners as dp
+from dp_planners.bellman.cuda import memory
+
+SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
+PLANNERS = ["auto", "value_iteration", dp.GeneralizedPolicyIteration(sweeps=3)]
+# The simulator's threads wait for the interpreter lock at every barrier.
+sys.setswitchinterval(1e-5)
+
+
+def random_model(n_states, n_actions, n_outcomes):
+    """Sparse, with unequal numbers of actions, and rows of unequal length."""
+    rng, shape = np.random.default_rng(0), (n_states, n_actions, n_outcomes)
+    weights = rng.random(shape) * (rng.random(shape) < 0.8) + np.eye(1, n_outcomes)
+    mask = rng.random(shape[:2]) < 0.8
+    mask[:, -1] = True
+    return dp.MDP.from_outcomes(
+        weights / weights.sum(axis=-1, keepdims=True),
+        rng.integers(n_states, size=shape),
+        rng.normal(size=shape),
+        action_mask=mask,
+        gamma=0.5,
+    )
+
+
+def assert_same(gpu, cpu):
+    assert gpu.converged
+    assert gpu.method.endswith("on the GPU")
+    assert isinstance(gpu.values, np.ndarray)
+    np.testing.assert_allclose(gpu.values, cpu.values, 0, gpu.error_bound + cpu.error_bound)
+    assert np.take_along_axis(cpu.optimal_actions, gpu.policy[..., None], -1).all()
+
+
+SHAPES = [(131, 2, 2), (11, 5, 8), (5, 9, 14), (3, 2, 40)]
+if not SIMULATED:
+    SHAPES += [(300_001, 4, 3), (20_001, 10, 10), (501, 50, 200), (101, 300, 2)]
+
+
+@pytest.mark.parametrize("shape", SHAPES, ids=str)
+def test_each_sweep_matches_the_cpus(shape, monkeypatch):
+    monkeypatch.setattr(memory, "SIMULATED_THREADS", 8)
+    mdp, planner = random_model(*shape), dp.ValueIteration(in_place=False)
+    start = np.random.default_rng(1).normal(size=shape[0])
+    runs = (
+        dp.iterate(mdp, planner, initial_values=start, max_iterations=2, device=device)
+        for device in ("cuda", "cpu")
+    )
+    for gpu, cpu in zip(*runs, strict=True):
+        np.testing.assert_allclose(gpu.values, cpu.values, 0, 1e-13)
+        assert gpu.largest_change == pytest.approx(cpu.largest_change, rel=1e-12)
+        assert gpu.error_bound == pytest.approx(cpu.error_bound, rel=1e-9)
+
+
+@pytest.mark.parametrize("planner", PLANNERS, ids=str)
+def test_planners_run_unchanged(planner):
+    for problem in random_model(7, 3, 3), "SweepRobot-v0":
+        assert_same(dp.solve(problem, planner, device="cuda"), dp.solve(problem))
+
+
+def test_auto_follows_its_policies_on_the_device():
+    mdp = random_model(40, 20, 8)
+    solution = dp.solve(mdp, gamma=0.2, device="cuda")
+    assert solution.method.startswith("modified policy iteration")
+    assert_same(solution, dp.solve(mdp, gamma=0.2))
+
+
+def test_factors_and_gamma_one():
+    cars = gym.make("CarRental-v0", max_cars=2, max_move=1)
+    doomed = gym.make("SweepRobot-v0", layout=".#..R", step_cost=1, gamma=1)
+    for problem in cars, doomed:
+        assert_same(dp.solve(problem, device="cuda"), dp.solve(problem))
+
+
+def test_horizons_and_evaluation():
+    mdp = random_model(7, 3, 3)
+    plan = dp.solve(mdp, horizon=4, device="cuda")
+    assert_same(plan, dp.solve(mdp, horizon=4))
+    assert_same(dp.evaluate(mdp, plan, horizon=4, device="cuda"), plan)
+    uniform = dp.evaluate(mdp, "uniform").values
+    for solution in (
+        dp.evaluate(mdp, "uniform", device="cuda"),
+        dp.solve(mdp, dp.PolicyEvaluation("uniform"), device="cuda"),
+    ):
+        assert pickle.loads(pickle.dumps(solution)).values == pytest.approx(uniform, abs=2e-6)
+
+
+def test_a_synchronous_plugin_runs_too():
+    class Damped(dp.Planner):
+        synchronous = True
+
+        def steps(self, task):
+            values = task.values
+            while True:
+                yield (values := values + 0.9 * (task.bellman.backup(values).values - values))
+
+    mdp = random_model(3, 2, 2)
+    assert_same(dp.solve(mdp, Damped(), gamma=0.1, device="cuda"), dp.solve(mdp, gamma=0.1))
+
+
+def test_the_model_goes_once_and_the_values_return_once(monkeypatch):
+    sent, fetched = [], []
+    kind, to_device = type(cuda.to_device(np.zeros(1))), cuda.to_device
+    copy_to_host = kind.copy_to_host
+    monkeypatch.setattr(cuda, "to_device", lambda a: sent.append(a.size) or to_device(a))
+    monkeypatch.setattr(kind, "copy_to_host", lambda a: fetched.append(a.size) or copy_to_host(a))
+    solution = dp.solve(random_model(11, 2, 3), "modified_policy_iteration", device="cuda")
+    assert solution.sweeps > 10
+    assert len([size for size in sent if size > 8]) == 4
+    assert [size for size in fetched if size > 8] == [11]
+
+
+def test_too_little_memory_is_named(monkeypatch):
+    context = SimpleNamespace(get_memory_info=lambda: SimpleNamespace(free=2000))
+    monkeypatch.setattr(cuda, "current_context", lambda: context)
+    with pytest.raises(dp.DeviceError, match="too little device memory"):
+        dp.solve("SweepRobot-v0", device="cuda")
