@@ -25,8 +25,8 @@ def native_windows(monkeypatch):
     """Every window that pygame opens, in order."""
     opened, open_window = [], pygame.Window
 
-    def record(*arguments):
-        opened.append(open_window(*arguments))
+    def record(*arguments, **options):
+        opened.append(open_window(*arguments, **options))
         return opened[-1]
 
     monkeypatch.setattr(pygame, "Window", record)
@@ -112,3 +112,27 @@ def test_a_window_hands_over_each_event_once():
     pygame.event.post(ESCAPE)
     window.show(seconds=5)
     assert window.closed
+
+
+def test_a_resized_window_scales_the_picture_and_the_pointer(native_windows):
+    window = Window((100, 50), "Test")
+    window.surface.fill("red")
+    [native] = native_windows
+    assert native.resizable
+    native.size = 400, 400
+    window.show()
+    reds = (to_array(native.get_surface())[..., 0] > 200).nonzero()
+    assert [(each.min(), each.max()) for each in reds] == [(100, 299), (0, 399)]
+    pygame.event.post(pygame.Event(pygame.MOUSEBUTTONDOWN, pos=(200, 140), window=native))
+    assert [event.pos for event in window.events() if hasattr(event, "pos")] == [(50, 10)]
+    window.close()
+
+
+def test_a_window_opens_within_the_screen_and_f_fills_it(native_windows):
+    window = Window((6000, 1500), "Test")
+    [native], (width, height) = native_windows, pygame.display.get_desktop_sizes()[0]
+    for size in (width, height), (width, width // 4):
+        pygame.event.post(pygame.Event(pygame.KEYDOWN, key=pygame.K_f))
+        window.show()
+        assert native.size == size
+    window.close()

@@ -7,7 +7,9 @@ from collections import deque
 from weakref import WeakSet
 
 import pygame
-from pygame import Event, Surface
+from pygame import Event, Rect, Surface, Vector2
+
+from dp_envs.rendering.palette import INK
 
 _POLL_SECONDS = 0.01
 _DISPLAY_VARIABLES = ("DISPLAY", "WAYLAND_DISPLAY", "SDL_VIDEODRIVER")
@@ -28,11 +30,15 @@ def has_display() -> bool:
 
 
 class Window:
-    """Draw on `surface`, then call `show`. Esc and the close button close the window."""
+    """Draw on `surface`, then call `show`. Esc and the close button close the window.
+
+    The user may resize it, or press F for the full screen. `surface` keeps its size and is
+    scaled to fit, and the pointer's positions are given on `surface`.
+    """
 
     def __init__(self, size: tuple[int, int], title: str) -> None:
         self.surface = Surface(size, depth=32)
-        self._title = title
+        self._title, self._full_screen = title, False
         self._native: pygame.Window | None = self._open_native()
         self._unread: deque[Event] = deque(maxlen=_MOST_UNREAD_EVENTS)
         _open_windows.add(self)
@@ -46,6 +52,11 @@ class Window:
         deadline = time.monotonic() + seconds
         _deliver_events()
         self._present()
+        self.wait(deadline - time.monotonic())
+
+    def wait(self, seconds: float) -> None:
+        """Let this long pass, unless the window is closed."""
+        deadline = time.monotonic() + seconds
         while not self.closed and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, _POLL_SECONDS))
             _deliver_events()
@@ -63,7 +74,11 @@ class Window:
     def _open_native(self) -> pygame.Window:
         _start_video()
         pygame.register_quit(_drop_natives)
-        return pygame.Window(self._title, self.surface.size)
+        picture = self.surface.get_rect()
+        desktop = Rect((0, 0), pygame.display.get_desktop_sizes()[0])
+        size = picture.size if desktop.contains(picture) else picture.fit(desktop).size
+        self._full_screen = False
+        return pygame.Window(self._title, size, resizable=True)
 
     def _drop_native(self) -> None:
         if self._native is not None:
@@ -73,17 +88,39 @@ class Window:
     def _present(self) -> None:
         if not self.closed:
             self._native = self._native or self._open_native()
-            self._native.get_surface().blit(self.surface)
+            screen, picture = self._native.get_surface(), self.surface
+            place = picture.get_rect().fit(screen.get_rect())
+            if screen.size != picture.size:
+                screen.fill(INK)
+                picture = pygame.transform.smoothscale(picture, place.size)
+            screen.blit(picture, place)
             self._native.flip()
 
+    def _switch_full_screen(self) -> None:
+        if self._native is not None:
+            self._full_screen = not self._full_screen
+            if self._full_screen:
+                self._native.set_fullscreen(desktop=True)
+            else:
+                self._native.set_windowed()
+
+    def _on_surface(self, event: Event) -> Event:
+        if not (hasattr(event, "pos") and (native := getattr(event, "window", None))):
+            return event
+        place = self.surface.get_rect().fit(Rect((0, 0), native.size))
+        x, y = (Vector2(event.pos) - place.topleft) * self.surface.width / max(place.width, 1)
+        return Event(event.type, event.dict | {"pos": (int(x), int(y))})
+
     def _receive(self, event: Event) -> None:
-        escape = event.type == pygame.KEYDOWN and event.key == pygame.K_ESCAPE
-        if escape or event.type in (pygame.WINDOWCLOSE, pygame.QUIT):
+        key = event.key if event.type == pygame.KEYDOWN else None
+        if key == pygame.K_ESCAPE or event.type in (pygame.WINDOWCLOSE, pygame.QUIT):
             self.close()
-        elif event.type == pygame.WINDOWEXPOSED:
+        elif key in (pygame.K_f, pygame.K_F11):
+            self._switch_full_screen()
+        elif event.type in (pygame.WINDOWEXPOSED, pygame.WINDOWSIZECHANGED):
             self._present()
         else:
-            self._unread.append(event)
+            self._unread.append(self._on_surface(event))
 
 
 def _start_video() -> None:
