@@ -29,10 +29,13 @@ _SPECS: dict[str, tuple[str, str, int, dict[str, Any]]] = {
 
 ENV_IDS = tuple(_SPECS)
 
+# `TabularEnv` checks the order of calls itself, and each needless wrapper slows every step.
+_register = partial(gym.register, order_enforce=False, disable_env_checker=True)
+
 
 def register_environments() -> None:
     for env_id, (module, name, time_limit, defaults) in _SPECS.items():
-        gym.register(
+        _register(
             env_id,
             f"dp_envs.{module}:{name}",
             vector_entry_point=f"{__name__}:{module}_copies",
@@ -52,7 +55,7 @@ def register_mdp(env_id: str, mdp: MDP, *, max_episode_steps: int | None = None)
     def vector(**options: Any) -> TabularVectorEnv:
         return TabularVectorEnv(mdp, **options)
 
-    gym.register(env_id, single, vector_entry_point=vector, max_episode_steps=max_episode_steps)
+    _register(env_id, single, vector_entry_point=vector, max_episode_steps=max_episode_steps)
 
 
 def _copies(

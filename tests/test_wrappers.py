@@ -121,3 +121,19 @@ WORDS = MDP.from_function(lambda state, _: [(1, "end", 0, True)], ["start"], ["g
 def test_bad_input_is_refused(misuse, message):
     with pytest.raises(ValueError, match=message):
         misuse(gym.make("SweepRobot-v0"))
+
+
+def test_a_planners_policy_is_shown_the_features():
+    env = FeatureObservation(gym.make("SweepRobot-v0"))
+
+    def towards_the_rubbish(features):
+        row, column = features
+        return Move.RIGHT if column < 1 else Move.UP if row < 1 else Move.DOWN
+
+    table = [towards_the_rubbish(features) for features in env.features]
+    expected = dp.evaluate(
+        env.unwrapped, np.where(env.unwrapped.mdp.action_mask[range(25), table], table, 0)
+    )
+    plan = dp.solve(env, dp.PolicyEvaluation(towards_the_rubbish))
+    assert plan.values == pytest.approx(expected.values, abs=1e-5)
+    assert plan.values[14] == pytest.approx(3)
