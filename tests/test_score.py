@@ -278,3 +278,8 @@ def test_rollout_carries_a_models_memory_through_each_episode():
     env = TabularEnv(MDP.from_arrays(np.ones((2, 1, 1)), [[0.0, 1.0]]))
     episodes = dp.rollout(env, Recurrent(), episodes=2, max_steps=3)
     assert [episode.actions for episode in episodes] == [[0, 1, 0]] * 2
+
+
+def test_a_rollout_refuses_too_few_probabilities():
+    with pytest.raises(ValueError, match="4 probabilities"):
+        dp.rollout("SweepRobot-v0", lambda state: [0.5, 0.5])

@@ -107,7 +107,7 @@ def _actor(env: Env, agent: Any, rng: np.random.Generator) -> tuple[Actor, int |
             return _model_actor(env, Predictor(agent)), None
         if not isinstance(env.action_space, gym.spaces.Discrete):
             return lambda observation, _: agent(observation), None
-        return lambda observation, _: _drawn(called(agent, observation), rng), None
+        return _function_actor(agent, int(env.action_space.n), rng), None
 
     state_of = StateReader(env)
     shape = state_of.count("a table of actions"), count_actions(env)
@@ -115,6 +115,19 @@ def _actor(env: Env, agent: Any, rng: np.random.Generator) -> tuple[Actor, int |
     if depends_on_time(table):
         return lambda observation, t: _drawn(table[t, state_of(observation)], rng), len(table)
     return lambda observation, _: _drawn(table[state_of(observation)], rng), None
+
+
+def _function_actor(agent: Any, n_actions: int, rng: np.random.Generator) -> Actor:
+    def act(observation: Any, t: int) -> Any:
+        answer = called(agent, observation)
+        if answer.shape not in ((), (n_actions,)):
+            raise ValueError(
+                f"the agent must return an action or {n_actions} probabilities, "
+                f"not shape {answer.shape}"
+            )
+        return _drawn(answer, rng)
+
+    return act
 
 
 def _model_actor(env: Env, predict: Predictor) -> Actor:
