@@ -97,6 +97,15 @@ def test_choosing_a_broken_plugin_gets_one_line(command):
     assert "a_library_that_is_missing" in message
 
 
+@pytest.mark.parametrize("name", ["solve", "trace", "compare"])
+def test_a_plugin_that_crashes_gets_one_line_that_says_where(command, name):
+    result = command(f"{name} Dice18-v0 --planner crashing")
+    (message,) = result.stderr.splitlines()
+    assert result.returncode == 2
+    assert "RuntimeError" in message
+    assert message.endswith("__init__.py:14: the plugin tripped")
+
+
 def test_compare_outlives_a_plugin_that_crashes(command):
     trials = json.loads(command("compare SmallGrid-v0 --json").stdout)["planners"]
     failures = {trial["planner"]: trial["failure"] for trial in trials}

@@ -3,10 +3,12 @@
 import io
 import os
 import sys
+import traceback
 from collections.abc import Sequence
 
 from dp_planners.cli.arguments import build_parser
 from dp_planners.errors import NotConvergedError
+from dp_planners.planners.registry import as_planner, planner_names
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
@@ -32,6 +34,12 @@ def main(arguments: Sequence[str] | None = None) -> int:
     except (ValueError, OSError, MemoryError, NotConvergedError) as error:
         print(f"dp-gym: {_one_line(error)}", file=sys.stderr)
         return _MISTAKE
+    except Exception as error:
+        if (place := _place_in_plugin(error)) is None:
+            raise
+        kind = type(error).__name__
+        print(f"dp-gym: a plugin raised {kind} at {place}: {_one_line(error)}", file=sys.stderr)
+        return _MISTAKE
     return 0
 
 
@@ -39,3 +47,15 @@ def _one_line(error: Exception) -> str:
     if isinstance(error, OSError) and error.filename and error.strerror:
         return f"{error.filename}: {error.strerror}"
     return " ".join(str(error).split()) or type(error).__name__
+
+
+def _place_in_plugin(error: Exception) -> str | None:
+    """The last line of a plugin's package that the error passed through, if there is one."""
+    modules = (type(as_planner(name)).__module__ for name in planner_names())
+    plugins = {module.partition(".")[0] for module in modules} - {"dp_planners"}
+    places = [
+        f"{frame.f_code.co_filename}:{line}"
+        for frame, line in traceback.walk_tb(error.__traceback__)
+        if frame.f_globals.get("__name__", "").partition(".")[0] in plugins
+    ]
+    return places[-1] if places else None
