@@ -1,7 +1,7 @@
 """How a problem's states are set out on a page. Plain data, shared by tables and pictures."""
 
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
 
@@ -21,6 +21,7 @@ from dp_envs.sweep_robot import SweepRobotEnv
 from dp_envs.tabular_env import TabularEnv
 
 _TAXI_ACTIONS = ("south", "north", "east", "west", "pick up", "drop off")
+_TAXI_PLACES = "RGYBT"  # The four stands, and the taxi itself.
 
 
 class Landmark(StrEnum):
@@ -38,6 +39,8 @@ class Layout:
     title: str
     states: Sequence[Hashable]
     actions: Sequence[Hashable]
+    state_heading: str = field(default="state", kw_only=True)
+    """What to write over a column of states."""
 
     def state_name(self, state: int) -> str:
         return str(self.states[state])
@@ -128,7 +131,8 @@ def _of_toy_text(env: Any, title: str, mdp: MDP) -> Layout | None:
     # By name, so that Gymnasium's own environments are imported only by those who use them.
     kinds, numbers = {kind.__name__ for kind in type(env).__mro__}, range(mdp.n_states)
     if "TaxiEnv" in kinds and mdp.n_actions == len(_TAXI_ACTIONS):
-        return Layout(title, numbers, _TAXI_ACTIONS)
+        states = tuple(_taxi_label(state, *env.decode(state)) for state in numbers)
+        return Layout(title, states, _TAXI_ACTIONS, state_heading="# (row,col) from>to")
     if "FrozenLakeEnv" in kinds:
         cells, moves = np.char.decode(env.desc), ("left", "down", "right", "up")
         cells[~np.isin(cells, [Cell.START, Landmark.GOAL, Landmark.HOLE])] = Cell.FLOOR
@@ -140,6 +144,10 @@ def _of_toy_text(env: Any, title: str, mdp: MDP) -> Layout | None:
     if (cells.size, len(moves)) != (mdp.n_states, mdp.n_actions):
         return None
     return GridLayout(title, numbers, moves, cells.shape, "".join(cells.flat), starts_at_top=True)
+
+
+def _taxi_label(state: int, row: int, column: int, rider: int, goal: int) -> str:
+    return f"{state} ({row},{column}) {_TAXI_PLACES[rider]}>{_TAXI_PLACES[goal]}"
 
 
 def _of_labels(title: str, mdp: MDP) -> Layout:

@@ -253,3 +253,14 @@ def test_a_closed_pipe_and_ctrl_c_end_it_quietly(ending, status):
             process.send_signal(signal.SIGINT)
             process.stdout.read()
         assert (process.stderr.read(), process.wait(30)) == (b"", status)
+
+
+def test_an_action_can_be_given_by_number_unless_the_names_are_numbers(run):
+    assert run("solve SweepRobot-v0 --evaluate 2") == run("solve SweepRobot-v0 --evaluate left")
+    assert set(strict(run("solve CarRental-v0 --evaluate 0 --json"))["policy"]) == {5}
+    assert main(["solve", "CarRental-v0", "--evaluate", "7"]) == 2
+
+
+def test_taxis_states_are_named(run):
+    assert "1 (0,0) R>G" in run("solve Taxi-v4")
+    assert '328,"328 (3,1) Y>R"' in run("trace Taxi-v4 --csv --max-iterations 1")

@@ -13,7 +13,7 @@ import dp_planners as dp
 from dp_envs import ENV_IDS, Cell, Room
 from dp_envs.rendering import to_array
 from dp_planners.viewer.backup import backup_of
-from dp_planners.viewer.explorer import planning, window
+from dp_planners.viewer.explorer import planning, session, window
 from dp_planners.viewer.explorer.controls import SIDE, VIEW
 from dp_planners.viewer.explorer.session import Session
 
@@ -35,7 +35,7 @@ class User(window.Explorer):
 
     def settle(self):
         deadline = time.monotonic() + 60
-        while self.session.planning.busy:
+        while self.session.busy:
             assert time.monotonic() < deadline
             self.update(0)
 
@@ -191,6 +191,12 @@ def test_a_backups_terms_add_up_to_q(env_id, state):
     assert [each.total for each in backups] == pytest.approx(plan.q_values[state, legal])
 
 
+def test_a_backup_of_the_average_reward_gives_back_the_bias():
+    plan = dp.solve("CarRental-v0", criterion="average")
+    best = max(each.total for each in backup_of(plan.mdp, 30, plan.values, 1, plan.gain))
+    assert best == pytest.approx(plan.values[30], abs=1e-4)
+
+
 def test_a_long_backup_scrolls(explore):
     user = explore("CoinGambler-v0")
     user.click(50)
@@ -269,6 +275,40 @@ def test_a_rollout_follows_the_unfinished_policy_and_keeps_to_a_horizon(explore)
     assert [m.action for m in moves] == [user.solution.plan(moves[t].state, t) for t in (0, 1)]
 
 
+def test_a_walk_waits_for_the_optimum_and_the_window_does_not(explore, monkeypatch):
+    release = threading.Event()
+    monkeypatch.setattr(session, "solve", lambda mdp: release.wait(30) and dp.solve(mdp))
+    user = explore()
+    user.post(pygame.KEYDOWN, key=pygame.K_k)
+    user.post(pygame.KEYDOWN, key=pygame.K_q)
+    assert (user.controls.q, user.session.walk, user.session.busy) == (True, None, True)
+    release.set()
+    user.settle()
+    assert user.session.walk.by_hand
+
+
+def test_a_walk_with_no_optimum_says_why(explore):
+    user = explore("CarRental-v0", gamma=0.999)
+    user.press("h r")
+    assert user.session.walk is None
+    assert "no limit" in user.session.failure
+
+
+def test_a_wide_picture_takes_the_clicks_of_the_side_panel(explore):
+    user = explore("CliffWalking-v1")
+    user.press("w")
+    assert SIDE.collidepoint(user.point(11))
+    user.click(11)
+    assert user.controls.selected == 11
+
+
+def test_the_outline_of_a_thin_bar_hides_little(explore):
+    user, bars = explore("Taxi-v4"), VIEW.move_to(height=170)
+    before = np.frombuffer(user.pixels(bars), np.uint8)
+    user.click(1)
+    assert (np.frombuffer(user.pixels(bars), np.uint8) != before).mean() < 0.02
+
+
 def test_a_large_room_zooms_in_on_the_pointer(explore):
     user = explore(gym.make("SweepRobot-v0", layout=Room.random(200, seed=0)))
     user.press("right")
@@ -299,5 +339,6 @@ def test_explore_returns_the_step_on_the_screen_at_escape(explore, monkeypatch):
 class Patient(window.Explorer):
     def update(self, seconds):
         super().update(seconds)
-        while self.session.planning.busy:
+        while self.session.busy:
             super().update(0)
+        return True

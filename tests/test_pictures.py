@@ -12,7 +12,7 @@ import pytest
 from PIL import Image
 
 import dp_planners as dp
-from dp_envs import ENV_IDS, Room
+from dp_envs import ENV_IDS, FeatureObservation, Move, Room
 from dp_envs.rendering import text, to_array
 from dp_envs.rendering.palette import INK
 from dp_planners.viewer.drawing import bars, colours, grid, listing, plane, plots
@@ -167,3 +167,21 @@ def test_a_failed_write_leaves_the_old_picture_whole(write, tmp_path, monkeypatc
     with pytest.raises(OSError, match="no space"):
         write("SmallGrid-v0", path)
     assert [each.read_bytes() for each in tmp_path.iterdir()] == [b"whole"]
+
+
+def test_any_agent_can_be_watched_through_features(tmp_path):
+    env = FeatureObservation(gym.make("SweepRobot-v0", layout="S..R"))
+    (episode,) = dp.play(env, lambda features: Move.RIGHT, record=tmp_path / "agent.gif")
+    assert episode.states == [0, 1, 2, 3]
+
+
+def test_a_played_policy_is_drawn_with_its_own_arrows():
+    sheet = Sheet.as_played(dp.evaluate("SmallGrid-v0", np.zeros(16, int)))
+    assert sheet.best.tolist() == [[True, False, False, False]] * 16
+
+
+def test_tables_take_problems_and_planners_in_any_form():
+    assert dp.describe("Dice18-v0") == dp.describe(dp.solve("Dice18-v0"))
+    assert [trial.planner for trial in dp.compare("Dice18-v0", "auto")] == ["auto"]
+    trials = dp.compare("Dice18-v0", [dp.ValueIteration(), dp.ValueIteration(on="q")])
+    assert [trial.planner for trial in trials] == ["ValueIteration"] * 2

@@ -26,7 +26,10 @@ class ActionBackup(NamedTuple):
     total: float
 
 
-def backup_of(mdp: MDP, state: int, values: Floats, gamma: float) -> list[ActionBackup]:
+def backup_of(
+    mdp: MDP, state: int, values: Floats, gamma: float, gain: float = 0.0
+) -> list[ActionBackup]:
+    """`gain` is the average reward, which that criterion takes from every step."""
     backups = []
     for action in np.flatnonzero(mdp.action_mask[state]).tolist():
         chances: Counter[tuple[int, float, bool]] = Counter()
@@ -37,5 +40,5 @@ def backup_of(mdp: MDP, state: int, values: Floats, gamma: float) -> list[Action
             later = None if ends else float(values[next_state])
             amount = chance * (reward + (gamma * later if gamma and later else 0.0))
             terms.append(Term(chance, next_state, reward, later, amount))
-        backups.append(ActionBackup(action, terms, sum(term.amount for term in terms)))
+        backups.append(ActionBackup(action, terms, sum(term.amount for term in terms) - gain))
     return backups

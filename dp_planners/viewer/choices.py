@@ -48,11 +48,16 @@ def configured_where_possible(choice: str | Planner, /, **options: Any) -> Plann
 
 
 def named_policy(env: Env, name: str) -> Any:
-    """The policy "uniform", or the one that takes the named action wherever it is legal."""
+    """The policy "uniform", or the one that takes an action wherever it is legal.
+
+    The action is given by its name, or by its number unless the names are numbers themselves.
+    """
     if name == "uniform":
         return name
     mdp = as_mdp(env)
     names = [str(action).removeprefix("+") for action in layout_of(env, mdp).actions]
+    numbers = {} if any(map(str.isdigit, names)) else dict(enumerate(names))
+    name = numbers.get(int(name), name) if name.isdecimal() else name
     if name.removeprefix("+") not in names:
         raise ValueError(f"there is no policy {name!r}. {hint(name, ['uniform', *names])}")
     action = names.index(name.removeprefix("+"))

@@ -45,7 +45,7 @@ class Comparison(list[Trial]):
 
 def compare(
     problem: Any,
-    planners: Iterable[str] | Mapping[str, str | Planner] | None = None,
+    planners: Iterable[str | Planner] | Mapping[str, str | Planner] | None = None,
     **settings: Any,
 ) -> Comparison:
     """Time `solve(problem, planner, **settings)` for each planner; by default, for all of them.
@@ -53,13 +53,15 @@ def compare(
     A planner that fails has its reason listed. If all do, the first one's error is raised.
     """
     env = as_env(problem)
-    if not isinstance(planners, Mapping):
-        planners = {name: name for name in (planner_names() if planners is None else planners)}
-    chosen = {name: as_planner(planner) for name, planner in planners.items()}
+    if isinstance(planners, Mapping):
+        chosen = [(name, as_planner(planner)) for name, planner in planners.items()]
+    else:
+        planners = [planners] if isinstance(planners, str | Planner) else planners
+        chosen = [_named(each) for each in (planner_names() if planners is None else planners)]
     if not chosen:
         raise ValueError("planners must name at least one planner")
     trials, errors = Comparison(), []
-    for name, planner in chosen.items():
+    for name, planner in chosen:
         try:
             solution, seconds = _timed(env, planner, settings)
             if seconds < _WORTH_REPEATING_SECONDS:
@@ -73,6 +75,11 @@ def compare(
     if len(errors) == len(trials):
         raise errors[0]
     return trials
+
+
+def _named(choice: str | Planner) -> tuple[str, Planner]:
+    planner = as_planner(choice)
+    return choice if isinstance(choice, str) else type(planner).__name__, planner
 
 
 def _timed(env: Any, planner: Planner, settings: dict[str, Any]) -> tuple[Solution, float]:

@@ -1,6 +1,6 @@
 """The numbers that one table or picture shows, and how they are worded."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Self
 
 import numpy as np
@@ -37,6 +37,15 @@ class Sheet:
             return cls(values, q, best, legal, values)
         later = values[t + 1] if t + 1 < solution.horizon else np.zeros_like(values[t])
         return cls(values[t], q[t], best[t], legal, later)
+
+    @classmethod
+    def as_played(cls, solution: Solution, t: int = 0) -> Self:
+        """For a given policy, `best` marks what it does, and not what would be better."""
+        sheet = cls.of(solution, t)
+        if not solution.evaluated:
+            return sheet
+        chances = solution.action_probabilities
+        return replace(sheet, best=(chances if solution.horizon is None else chances[t]) > 0)
 
     @classmethod
     def blank(cls, mdp: MDP) -> Self:

@@ -11,6 +11,7 @@ from dp_envs import Move
 from dp_envs.arrays import Flags, Floats
 from dp_envs.layout import GridLayout, Layout, LineLayout, PlaneLayout
 from dp_envs.narration import counted
+from dp_planners.solving.api import solve
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.sheet import (
     Sheet,
@@ -27,8 +28,12 @@ _PAGE_WIDTH = 120
 _SAMPLE = 10
 
 
-def describe(solution: Solution, *, q: bool = False) -> str:
-    """The values and the best actions, with the Q table if `q`. A large model is summarised."""
+def describe(solution: Any, *, q: bool = False) -> str:
+    """The values and best actions of a solution, or of a problem once solved; and Q if `q`.
+
+    A large model is summarised.
+    """
+    solution = solution if isinstance(solution, Solution) else solve(solution)
     mdp, layout = solution.mdp, solution.layout
     size = f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}"
     heading = [
@@ -63,7 +68,7 @@ def sheet_tables(
         actions = _arranged(layout, [action_names(layout, best, 2, "/") for best in sheet.best])
         axes = f"rows: {layout.axes[0]}; columns: {layout.axes[1]}"
         return [f"Values ({axes})\n{values}", f"{name}: {layout.action_axis} ({axes})\n{actions}"]
-    states, headers = range(len(layout.states)), ["state", "value", name.lower()]
+    states, headers = range(len(layout.states)), [layout.state_heading, "value", name.lower()]
     if isinstance(layout, LineLayout):
         states, headers[0] = layout.live, layout.state_axis
     rows = [
@@ -82,7 +87,7 @@ def q_table(layout: Layout, sheet: Sheet, states: Iterable[int]) -> str:
         ]
         for state in states
     ]
-    return f"Q values\n{text_table(rows, ['state', *map(str, layout.actions)])}"
+    return f"Q values\n{text_table(rows, [layout.state_heading, *map(str, layout.actions)])}"
 
 
 def action_names(layout: Layout, chosen: Flags, most: int = 8, separator: str = ", ") -> str:
@@ -151,5 +156,5 @@ def _summary(solution: Solution) -> list[str]:
         spread,
         f"Commonest actions\n{text_table(shares, ['action', 'states'])}",
         f"{len(sample)} of {len(values):,} states, likeliest starts first\n"
-        + text_table(sample, ["state", "value", "action"], left=(2,)),
+        + text_table(sample, [layout.state_heading, "value", "action"], left=(2,)),
     ]

@@ -2,7 +2,7 @@
 
 import csv
 import sys
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from numbers import Real
 from typing import Any, TextIO
 
@@ -59,15 +59,18 @@ def _text(solution: Solution, q: bool) -> str:
 
 def _rows(solution: Solution, q: bool) -> Iterator[list[Any]]:
     mdp, sheet = solution.mdp, Sheet.of(solution)
-    # A toy-text environment's model has only numbers for its actions; its layout has names.
-    numbered = mdp.action_labels == range(mdp.n_actions)
-    actions = solution.layout.actions if numbered else mdp.action_labels
-    for state, label in enumerate(map(_inert, mdp.state_labels)):
+    actions = _named(mdp.action_labels, solution.layout.actions)
+    for state, label in enumerate(map(_inert, _named(mdp.state_labels, solution.layout.states))):
         if not q:
             yield [state, label, float(sheet.values[state])]
             continue
         for action in np.flatnonzero(sheet.legal[state]).tolist():
             yield [state, label, _inert(actions[action]), float(sheet.q_values[state, action])]
+
+
+def _named(in_model: Sequence[Hashable], in_layout: Sequence[Hashable]) -> Sequence[Hashable]:
+    """A toy-text environment's model has only numbers, and its layout may have names."""
+    return in_layout if in_model == range(len(in_model)) else in_model
 
 
 def _inert(label: Hashable) -> Hashable:

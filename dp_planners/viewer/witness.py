@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 
 from dp_envs import Moment
-from dp_envs.model.readers.environment import Env
+from dp_envs.model.readers.environment import Env, StateReader
 
 
 class Witness(gym.Wrapper[Any, Any, Any, Any]):
@@ -16,15 +16,16 @@ class Witness(gym.Wrapper[Any, Any, Any, Any]):
     def __init__(self, env: Env) -> None:
         super().__init__(env)
         self.moments: list[Moment] = []
+        self._state_of = StateReader(env)
 
     def reset(self, **how: Any) -> tuple[Any, dict[str, Any]]:
-        state, info = super().reset(**how)
-        self.moments.append(Moment(int(state), details=info))
-        return state, info
+        observation, info = super().reset(**how)
+        self.moments.append(Moment(int(self._state_of(observation)), details=info))
+        return observation, info
 
     def step(self, action: Any) -> Any:
-        result = state, reward, terminated, _, info = super().step(action)
-        last, paid = self.moments[-1], float(reward)
-        step = int(state), last.state, int(action), paid, bool(terminated), info
+        result = observation, reward, terminated, _, info = super().step(action)
+        last, state, paid = self.moments[-1], int(self._state_of(observation)), float(reward)
+        step = state, last.state, int(action), paid, bool(terminated), info
         self.moments.append(Moment(*step, last.steps + 1, last.total_reward + paid))
         return result

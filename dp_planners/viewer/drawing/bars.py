@@ -36,7 +36,9 @@ class Chart(Panel):
 
     def draw_outline(self, surface: Surface, state: int) -> None:
         if column := self.rect_of(state):
-            pygame.draw.rect(surface, VERMILION, column.inflate(4, 8), 3, 3)
+            # pygame floods far beyond a rounded outline that leaves no room inside.
+            outline = column.inflate(max(4, 10 - column.width), 8)
+            pygame.draw.rect(surface, VERMILION, outline, 3, 3)
 
     def _column(self, state: int) -> Rect:
         frame, place = self.frame, state - self._states.start

@@ -1,5 +1,7 @@
 """A grid world as a heat map, with numbers and an arrow for every best move."""
 
+import re
+
 import numpy as np
 import pygame
 from pygame import Rect, Surface, Vector2
@@ -35,7 +37,7 @@ _FURNITURE: dict[str, tuple[Sprite, Colour]] = {
     Landmark.CLIFF: (sprites.cliff, _GREY),
 }
 # The smallest cells, in pixels, that have room for each thing.
-_FOR_SPRITES, _FOR_NUMBERS, _FOR_Q_NUMBERS = 16, 44, 56
+_FOR_SPRITES, _FOR_NUMBERS, _FOR_Q_NUMBERS, _ROOMY = 16, 44, 56, 90
 _SAMPLE_PITCH = 38
 _MOST_MARKERS = 20
 
@@ -120,7 +122,7 @@ class GridPanel(BoardPanel):
         if not self._with_values or side < _FOR_NUMBERS:
             self._draw_arrows(surface, centre, 0.4 * side, sheet.best[state], ink)
             return
-        text = short(sheet.values[state], 6 if side >= 90 else 5)
+        text = short(sheet.values[state], 6 if side >= _ROOMY else 5)
         size = max(round(0.25 * side), 17 if side < 56 else 19)
         draw_text(surface, text, (centre.x, centre.y - 0.28 * side), size, ink, max_width=side - 4)
         self._draw_arrows(
@@ -161,8 +163,12 @@ class GridPanel(BoardPanel):
                 draw_panel(surface, box, INK, 5)
                 ink = WHITE
             value = sheet.q_values[state, action]
-            text = short(value, 4 + (side >= 150) + int(value < 0 and side >= 90))
-            draw_text(surface, text, place, size, ink, max_width=box.width - 2)
+            text = short(value, 4 + (side >= 150) + int(value < 0 and side >= _ROOMY))
+            if side < _ROOMY:
+                # Without its leading zero, a number has room to be larger.
+                text = re.sub(r"^(-?)0\.", r"\1.", text)
+            height = max(size, 17) if len(text) <= 3 else size
+            draw_text(surface, text, place, height, ink, max_width=box.width - 2)
 
     def _draw_sample(self, surface: Surface, sheet: Sheet) -> None:
         rows, columns = (

@@ -36,7 +36,7 @@ class Listing(Panel):
         header = Rect(area.topleft, (area.width, _ROW_HEIGHT))
         table = header.union(self._row(self._states[-1]))
         draw_panel(surface, table, WHITE, 8)
-        label_width = area.width * (22 if self._q and len(layout.actions) > 4 else 38) // 100
+        label_width = area.width * (30 if self._q and len(layout.actions) > 4 else 38) // 100
         most = max((area.width - label_width) // _NARROWEST_COLUMN, 1)
         # Where there are too many actions, those that are best on this page come first.
         popularity = sheet.best[self._states].sum(axis=0)
@@ -53,7 +53,7 @@ class Listing(Panel):
             if not self._q:
                 _write(surface, cell(row, 1).union(cell(row, 2)), best, ink)
 
-        write_beside(header, "State", "Best actions", MUTED)
+        write_beside(header, layout.state_heading.capitalize(), "Best actions", MUTED)
         for column, heading in enumerate(headings):
             draw_text(surface, heading, cell(header, column).center, 22, MUTED, max_width=width - 6)
         for state in self._states:

@@ -16,7 +16,7 @@ from dp_envs.narration import Narrator
 from dp_envs.rendering import GridScene, PlainScene, Scene, Window, draw_text, has_display
 from dp_envs.rendering.palette import INK, MUTED, PAPER
 from dp_planners.agents.rollout import Episode, rollout
-from dp_planners.solving.api import solve
+from dp_planners.solving.api import evaluate, solve
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.choices import as_env
 from dp_planners.viewer.drawing.grid import GridPanel
@@ -32,23 +32,26 @@ _MOST_FRAMES = 1500
 
 def play(
     problem: Any,
-    solution: Solution | None = None,
+    agent: Any = None,
     *,
     record: FilePath | None = None,
     episodes: int = 1,
     seed: int | None = None,
     max_steps: int | None = None,
 ) -> list[Episode]:
-    """Watch `solution`, by default the optimal one, in a window; or write that to `record`.
+    """Watch a `Solution`, or any agent that `evaluate` takes; by default, the optimal plan.
 
-    Closing the window ends the show. The episodes that were begun are returned.
+    It plays in a window, or is written to `record`. Closing the window ends the show. The
+    episodes that were begun are returned.
     """
     if record is not None:
         check_path(record, moving=True)
     elif not has_display():
         raise ValueError("there is no display: pass record='rollout.gif' to write an animation")
     env = Witness(as_env(problem))
-    solution = solution or solve(env)
+    solution = solve(env) if agent is None else agent
+    if not isinstance(solution, Solution):
+        solution = evaluate(env, agent)
     played = rollout(env, solution, episodes=episodes, seed=seed, max_steps=max_steps)
     theatre = Theatre(env, solution)
     if record is None:
@@ -67,7 +70,7 @@ class Theatre:
 
     def __init__(self, env: Env, solution: Solution) -> None:
         self._solution, self._layout = solution, layout_of(env, solution.mdp)
-        self._sheet_at = lru_cache(maxsize=1)(lambda t: Sheet.of(solution, t))
+        self._sheet_at = lru_cache(maxsize=1)(partial(Sheet.as_played, solution))
         self._floor: GridPanel | None = None
         self._scene: Scene[Narrator]
         bare, layout = env.unwrapped, self._layout
@@ -132,7 +135,9 @@ class Theatre:
         class Titled(Narrator):
             title = self._layout.title
 
-        return Titled(mdp.replace(action_labels=self._layout.actions))
+        return Titled(
+            mdp.replace(state_labels=self._layout.states, action_labels=self._layout.actions)
+        )
 
 
 class _BareGridScene(Scene[Narrator]):

@@ -47,6 +47,8 @@ class Controls:
         self.selected: int | None = None
         self.tool: Cell | None = None
         self.message = ""
+        self.wide = False
+        """Whether the picture also takes the place of the side panel."""
         self.scroll = 0
         """How many lines of the backup are above the top."""
         self.focus = int(session.mdp.start.argmax())
@@ -57,20 +59,25 @@ class Controls:
     def panels(self) -> list[Panel]:
         walk = self.session.walk
         focus = self.focus if walk is None else walk.moment.state
-        return panels(self.session.layout, VIEW, q=self.q, focus=focus, span=self.span)
+        area = VIEW.union(SIDE) if self.wide else VIEW
+        return panels(self.session.layout, area, q=self.q, focus=focus, span=self.span)
 
     def bindings(self) -> list[Binding]:
         """The keys that work now. The screen lists these very ones."""
         session, walk = self.session, self.session.walk
         show_q = Binding("Q", "show V or Q", {pygame.K_q: self._switch_view})
         roll = Binding("R", "roll out", {pygame.K_r: lambda: self._start_walk(by_hand=False)})
-        quit_ = Binding("Esc", "quit", {})
+        window = [
+            Binding("W", "wide", {pygame.K_w: self._switch_width}, self.wide),
+            Binding("F", "full screen", {}),
+            Binding("Esc", "quit", {}),
+        ]
         if walk is not None and walk.by_hand:
             again = Binding(
                 "N", "new episode", {pygame.K_n: lambda: self._start_walk(by_hand=True)}
             )
             leave = Binding("K", "back to planning", {pygame.K_k: lambda: session.step(0)})
-            return [*self._playing(walk), again, leave, roll, show_q, quit_]
+            return [*self._playing(walk), again, leave, roll, show_q, *window]
         grid = isinstance(session.layout, GridLayout)
         return [
             _two_way("Left Right", "step", pygame.K_LEFT, pygame.K_RIGHT, session.step),
@@ -88,7 +95,7 @@ class Controls:
             Binding("Click", "select" if self.tool is None else "place or remove", {}),
             Binding("Wheel", "zoom, scroll" if grid else "scroll", {}),
             *self._editing(),
-            quit_,
+            *window,
         ]
 
     def handle(self, event: Event) -> None:
@@ -113,6 +120,9 @@ class Controls:
         elif event.type == pygame.MOUSEWHEEL and event.y:
             self._turn_wheel(1 if event.y > 0 else -1)
 
+    def _points_at_side(self) -> bool:
+        return not self.wide and SIDE.collidepoint(self._pointer)
+
     def _state_under_pointer(self) -> int | None:
         found = (panel.state_at(self._pointer) for panel in self.panels())
         return next((state for state in found if state is not None), None)
@@ -123,7 +133,7 @@ class Controls:
             there = self.session.robot().room.cell_at(state)
             self._painting = Cell.FLOOR if there is self.tool else self.tool
             self._paint()
-        elif not SIDE.collidepoint(self._pointer):
+        elif not self._points_at_side():
             self.selected, self.scroll = None if state == self.selected else state, 0
             if walk := self.session.walk:
                 self.session.walk = walk if walk.by_hand and not walk.over else None
@@ -136,7 +146,7 @@ class Controls:
 
     def _turn_wheel(self, direction: int) -> None:
         layout = self.session.layout
-        if SIDE.collidepoint(self._pointer):
+        if self._points_at_side():
             self.scroll = max(self.scroll - direction * _SCROLL_LINES, 0)
         elif isinstance(layout, GridLayout):
             self._zoom(layout, direction)
@@ -159,6 +169,9 @@ class Controls:
 
     def _switch_view(self) -> None:
         self.q = not self.q
+
+    def _switch_width(self) -> None:
+        self.wide = not self.wide
 
     def _switch_table(self) -> None:
         self.session.switch_table()

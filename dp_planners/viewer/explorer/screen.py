@@ -30,10 +30,10 @@ def draw_screen(surface: Surface, controls: Controls) -> None:
             panel.draw_agent(surface, walk.moment.state)
         elif controls.selected is not None:
             panel.draw_outline(surface, controls.selected)
-    _draw_side(surface, controls)
+    if not controls.wide:
+        _draw_side(surface, controls)
     _draw_keys(surface, controls)
-    failure = session.planning.failure if session.planning.finished else None
-    if message := controls.message or failure:
+    if message := controls.message or session.failure:
         _draw_message(surface, message)
 
 
@@ -57,7 +57,7 @@ def _settings_words(session: Session) -> str:
 def _progress_words(session: Session) -> str:
     solution = session.planning.solution
     words = "Before the first sweep" if solution is None else progress_words(solution)
-    return f"Working... {words}" if session.planning.busy and not session.running else words
+    return f"Working... {words}" if session.busy and not session.running else words
 
 
 def _draw_side(surface: Surface, controls: Controls) -> None:

@@ -1,6 +1,7 @@
 """What the explorer shows, and what can be done to it."""
 
 import math
+from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from dp_envs import Cell, SweepRobotEnv, TabularEnv
+from dp_envs import MDP, Cell, SweepRobotEnv, TabularEnv
 from dp_envs.files import FilePath
 from dp_envs.layout import layout_of
 from dp_envs.model.readers.environment import time_limit
@@ -51,7 +52,7 @@ class Session:
         self.settings, self.save_to = dict(settings), save_to
         self.speed, self.running = 4, False
         self.walk: Walk | None = None
-        self._optimal: Solution | None = None
+        self._awaited_walk: Callable[[Solution], Walk] | None = None
         self._limit, self._rng = time_limit(env) or DEFAULT_MAX_STEPS, np.random.default_rng(seed)
         self._planners = {name: configured(name) for name in [*planner_names(), EVALUATION]}
         self.planner = given = configured(planner)
@@ -73,6 +74,17 @@ class Session:
         return Sheet.blank(self.mdp) if solution is None else Sheet.of(solution)
 
     @property
+    def busy(self) -> bool:
+        return self.planning.busy or (self._awaited_walk is not None and self._optimum.busy)
+
+    @property
+    def failure(self) -> str | None:
+        """Why the run stopped here, or why the walk that was asked for cannot start."""
+        if self._awaited_walk is not None:
+            return self._optimum.failure
+        return self.planning.failure if self.planning.finished else None
+
+    @property
     def in_place(self) -> bool:
         chosen = getattr(self.planner, "in_place", None)
         plain = self.settings.get("horizon") or self.settings.get("criterion") == "average"
@@ -88,9 +100,13 @@ class Session:
             planning.wanted = planning.position + self._steps_due(seconds, self.speed)
         planning.catch_up(_WAIT_SECONDS)
         self.running &= not planning.finished
+        if self._awaited_walk is not None:
+            self._optimum.catch_up(_WAIT_SECONDS)
+            if (optimal := self._optimum.solution) is not None:
+                self.walk, self._awaited_walk = self._awaited_walk(optimal), None
 
     def go_to(self, step: float) -> None:
-        self.running, self.walk = False, None
+        self.running, self.walk, self._awaited_walk = False, None, None
         self.planning.wanted = step
 
     def step(self, offset: int) -> None:
@@ -147,18 +163,15 @@ class Session:
         return path.resolve()
 
     def start_walk(self, start: int | None, *, by_hand: bool) -> None:
+        """It starts once the optimum is known, which each move's regret needs."""
         self.go_to(self.planning.position)
-        if self._optimal is None:
-            kept = {name: self.settings.get(name) for name in ("gamma", "horizon")}
-            criterion = self.settings.get("criterion", "return")
-            self._optimal = solve(self.mdp, criterion=criterion, **kept)  # type: ignore[arg-type]
-        policy = self.planning.solution
-        self.walk = Walk(
+        self._optimum.wanted = 1
+        self._awaited_walk = partial(
+            Walk,
             self.env,
-            self._optimal,
-            self._rng,
+            rng=self._rng,
             by_hand=by_hand,
-            policy=policy,
+            policy=self.planning.solution,
             start=start,
             limit=self._limit,
         )
@@ -186,10 +199,17 @@ class Session:
 
     def _begin(self) -> None:
         start = partial(iterate, self.mdp, self.planner, **self.settings)
-        self.planning = Planning(start, self.mdp.n_states * self.mdp.n_actions)
-        self.walk, self._owed = None, 0.0
-        self._optimal = None
+        n_pairs = self.mdp.n_states * self.mdp.n_actions
+        self.planning = Planning(start, n_pairs)
+        self._optimum = Planning(partial(_solved, self.mdp, dict(self.settings)), n_pairs)
+        self.walk, self._awaited_walk, self._owed = None, None, 0.0
 
     def _steps_due(self, seconds: float, speed: int) -> int:
         steps, self._owed = divmod(self._owed + seconds * speed, 1)
         return int(steps)
+
+
+def _solved(mdp: MDP, settings: dict[str, Any]) -> Iterator[Solution]:
+    """A run of one step, to the optimum."""
+    names = settings.keys() & {"gamma", "horizon", "criterion"}
+    yield solve(mdp, **{name: settings[name] for name in names})

@@ -16,12 +16,12 @@ from dp_planners.viewer.backup import ActionBackup, backup_of
 from dp_planners.viewer.drawing.panel import spaced
 from dp_planners.viewer.explorer.session import Session
 from dp_planners.viewer.explorer.walk import Walk
-from dp_planners.viewer.sheet import short
+from dp_planners.viewer.sheet import at_start, short
 
 _LINE_HEIGHT = 21
 _MOST_TERMS = 6
 _MOST_UNSORTED_ACTIONS = 4
-_TERM_COLUMNS, _MOVE_COLUMNS = (0.17, 0.43, 0.62, 0.81, 1.0), (0.12, 0.36, 0.6, 0.8, 1.0)
+_TERM_COLUMNS, _MOVE_COLUMNS = (0.17, 0.46, 0.64, 0.82, 1.0), (0.12, 0.43, 0.64, 0.82, 1.0)
 
 
 class Line(NamedTuple):
@@ -72,19 +72,19 @@ def draw_curve(surface: Surface, area: Rect, curve: list[tuple[float, float]], s
 def draw_backup(surface: Surface, area: Rect, session: Session, state: int, scroll: int) -> int:
     """Returns `scroll`, held within the lines that there are."""
     sheet, layout, solution = session.sheet, session.layout, session.planning.solution
-    backups = backup_of(session.mdp, state, sheet.next_values, session.gamma)
+    gain = solution and solution.gain
+    backups = backup_of(session.mdp, state, sheet.next_values, session.gamma, gain or 0.0)
     totals = np.array([backup.total for backup in backups])
     if solution is not None and solution.evaluated:
-        table = solution.action_probabilities
-        weights = (table if solution.horizon is None else table[0])[state][sheet.legal[state]]
+        weights = at_start(solution, solution.action_probabilities)[state][sheet.legal[state]]
         rule, result = "mean", float(totals[weights > 0] @ weights[weights > 0])
     else:
         evaluating = session.planner.goal.policy is not None
         rule, result = ("max", float(totals.max())) if not evaluating else ("", 0.0)
     outcome = f"{rule} {short(result, 7)}" if rule else ""
     _draw_heading(surface, area, f"State {layout.state_name(state)}", outcome)
-    gain = f", less the gain {solution.gain:.4g}" if solution and solution.gain is not None else ""
-    formula = f"Sum of chance × (reward + {session.gamma:g} × V next){gain}"  # noqa: RUF001
+    less = "" if gain is None else f" - gain {gain:.4g}"
+    formula = f"Sum of chance × (reward + {session.gamma:g} × V next){less}"  # noqa: RUF001
     draw_text(surface, formula, (area.left, area.top + 38), 18, anchor="midleft", max_width=area.w)
     if len(backups) > _MOST_UNSORTED_ACTIONS:
         backups.sort(key=lambda backup: -backup.total)
@@ -167,5 +167,5 @@ def _draw_lines(
             cells, edges = cells[1:], edges[-2:]
         for text, start, end in zip(cells, edges, edges[1:], strict=False):
             place, width = (row.left + row.width * end - 4, y), round(row.width * (end - start))
-            draw_text(surface, text, place, 19, ink, anchor="midright", max_width=width - 4)
+            draw_text(surface, text, place, 19, ink, anchor="midright", max_width=width - 6)
     return scroll

@@ -43,8 +43,10 @@ def explore(
         before = time.monotonic()
         while not explorer.window.closed:
             now = time.monotonic()
-            explorer.update(min(now - before, _LONGEST_TICK_SECONDS))
-            explorer.window.show(_FRAME_SECONDS)
+            if explorer.update(min(now - before, _LONGEST_TICK_SECONDS)):
+                explorer.window.show(_FRAME_SECONDS)
+            else:
+                explorer.window.wait(_FRAME_SECONDS)
             before = now
     solution = session.planning.solution
     return solution and dataclasses.replace(solution, layout=session.layout)
@@ -56,8 +58,8 @@ class Explorer:
         self.window = Window(SIZE, f"dp-gym: {session.layout.title}")
         self._drawn: tuple[Any, ...] = ()
 
-    def update(self, seconds: float) -> None:
-        """Take the waiting events, let `seconds` pass, and draw if anything has changed."""
+    def update(self, seconds: float) -> bool:
+        """Take the waiting events, let `seconds` pass, and say if the picture was drawn anew."""
         session, controls = self.session, self.controls
         events = self.window.events()
         for event in events:
@@ -67,14 +69,16 @@ class Explorer:
         state = (
             planning,
             planning.position,
-            planning.busy,
+            session.busy,
             session.running,
             walk and len(walk.moves),
         )
         # A pointer that merely moves changes nothing, and a large room takes a while to draw.
-        if state != self._drawn or any(event.type != pygame.MOUSEMOTION for event in events):
-            self._drawn = state
-            draw_screen(self.window.surface, controls)
+        if state == self._drawn and all(event.type == pygame.MOUSEMOTION for event in events):
+            return False
+        self._drawn = state
+        draw_screen(self.window.surface, controls)
+        return True
 
     def close(self) -> None:
         self.window.close()
