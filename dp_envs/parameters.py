@@ -1,6 +1,9 @@
 """Checks of scalar parameters. Each returns the plain Python value or names the parameter."""
 
 import math
+from collections.abc import Iterable
+from difflib import get_close_matches
+from itertools import islice
 from numbers import Integral, Real
 
 import numpy as np
@@ -42,6 +45,14 @@ def flag(name: str, value: object) -> bool:
 def one_of(name: str, value: object, *choices: object) -> None:
     if not any(isinstance(value, type(choice)) and value == choice for choice in choices):
         raise ValueError(f"{name} must be {' or '.join(map(repr, choices))}, not {value!r}")
+
+
+def hint(mistake: str, known: Iterable[str]) -> str:
+    """The nearest known name, or else the first of them all, as a sentence."""
+    names = {name.lower(): name for name in known}
+    if guesses := get_close_matches(mistake.lower(), names, n=1):
+        return f"Did you mean {names[guesses[0]]!r}?"
+    return f"There are: {', '.join(islice(names.values(), 20))}" if names else "It takes none"
 
 
 def _limits(low: float, high: float) -> str:

@@ -156,3 +156,34 @@ def test_plateaus_on_which_a_policy_can_wander_all_but_for_ever(size, seed):
         assert (patient.values <= solution.values + 2e-6).all(where=solution.values >= 0)
         earned = dp.evaluate(env, solution, gamma=1)
         np.testing.assert_allclose(earned.values, solution.values, 0, 3e-6)
+
+
+@pytest.mark.parametrize("planner", ["auto", "value_iteration", "modified_policy_iteration"])
+@pytest.mark.parametrize(("size", "seed", "grip"), [(12, 13, 0.8), (16, 3, 0.9), (24, 1, 0.8)])
+def test_lakes_whose_first_greedy_policy_all_but_never_ends(size, seed, grip, planner):
+    env = gym.make("FrozenLake-v1", desc=generate_random_map(size, 0.9, seed), success_rate=grip)
+    expected = dp.solve(env, "linear_program").values
+    np.testing.assert_allclose(dp.solve(env, planner).values, expected, 0, 2e-6)
+
+
+@pytest.mark.parametrize("planner", ["auto", "policy_iteration"])
+def test_factors_near_gamma_one(planner):
+    levels, gamma = np.arange(300)[:, None], 0.9999
+    still = dp.solve(dp.MDP.from_factors([levels], levels, [np.eye(300)]), planner, gamma=gamma)
+    np.testing.assert_allclose(still.values, levels.ravel() / (1 - gamma), 0, 1e-6)
+    assert dp.solve("CarRental-v0", planner, gamma=gamma, tol=1e-6).converged
+
+
+@pytest.mark.parametrize("prize", [1e20, 1e200])
+def test_a_huge_prize_at_gamma_one(prize):
+    solution = dp.solve([[[(0.5, 0, prize, True), (0.5, 0, 0, False)]]])
+    assert abs(solution.values[0] - prize) <= solution.error_bound <= 1e-9 * prize
+
+
+def test_a_warm_start_that_counts_down_by_a_tiny_cost():
+    def outcomes(place, leave):
+        return [(1, (place + 1) % 200, 1e-4 if leave else -1e-7, leave)]
+
+    mdp = dp.MDP.from_function(outcomes, [0], [False, True])
+    solution = dp.solve(mdp, initial_values=np.full(200, 10.0))
+    np.testing.assert_allclose(solution.values, 1e-4, 0, 1e-6)

@@ -190,7 +190,7 @@ def test_a_long_solve_shows_progress_on_a_terminal_and_can_be_interrupted():
     program = """
 import signal, dp_planners as dp
 signal.signal(signal.SIGINT, signal.default_int_handler)
-dp.solve([[[(1.0, 0, 1.0, False)]]], "value_iteration", gamma=0.9999997, tol=0.1)
+dp.solve([[[(1.0, 0, 1.0, False)]]], "value_iteration", gamma=0.9999992, tol=0.1)
 """
     screen, terminal = os.openpty()
     termios.tcsetwinsize(terminal, (24, 100))

@@ -41,6 +41,7 @@ FORESTS = {
         {s: {a: forest_outcomes(s, a) for a in np.array([1, 0])} for s in np.array([2, 0, 1])}
     ),
     "arrays": lambda: MDP.from_arrays(FOREST, FOREST_REWARDS),
+    "sparse rewards": lambda: MDP.from_arrays(FOREST, sp.csr_array(FOREST_REWARDS)),
     "float32": lambda: MDP.from_arrays(FOREST.astype(np.float32), FOREST_REWARDS.astype(int)),
     "states first": lambda: MDP.from_arrays(FOREST.transpose(1, 0, 2), FOREST_REWARDS, 1),
     "rewards by outcome": lambda: MDP.from_arrays(FOREST, BY_OUTCOME),
@@ -121,16 +122,21 @@ def test_sparse_input_stays_sparse():
 @pytest.mark.parametrize("by_outcome", [False, True])
 def test_minus_infinity_marks_an_illegal_action(by_outcome):
     transitions, rewards = FOREST.copy(), FOREST_REWARDS.copy()
-    rewards[0, 1] = rewards[2] = -np.inf
+    rewards[0, 1] = rewards[2, 0] = -np.inf
     transitions[1, 0] = 0
     if by_outcome:
         rewards = np.broadcast_to(rewards.T[..., None], FOREST.shape)
     mdp = MDP.from_arrays(transitions, rewards)
-    assert mdp.action_mask.tolist() == [[True, False], [True, True], [True, False]]
+    assert mdp.action_mask.tolist() == [[True, False], [True, True], [False, True]]
     solution = dp.solve(mdp, gamma=0.5)
-    assert solution.values == pytest.approx([18 / 29, 38 / 29, 0])
+    assert solution.values == pytest.approx([18 / 29, 38 / 29, 67 / 29])
     assert solution.q_values[0, 1] == -np.inf
     assert mdp.P[0][1] == mdp.P[0][0]
+
+
+def test_a_state_with_no_row_ends_the_episode():
+    mdp = MDP.from_pairs([0], [0], [[0.5, 0.5]], [1])
+    assert dp.solve(mdp).values == pytest.approx([2, 0])
 
 
 def test_float32_thirds():
@@ -189,6 +195,11 @@ def changed(array, place, value):
         (lambda: forest_pairs(rewards=changed([0] * 6, 3, np.inf)), "state 1, action 1"),
         (lambda: forest_pairs(sp.csr_array(changed(BY_PAIR, 4, 0.0))), "state 2, action 0"),
         (lambda: forest_pairs(rewards=[0]), "rewards"),
+        (lambda: forest_pairs(rewards=[0, 0, -np.inf, -np.inf, 0, 0]), "state 1: every action"),
+        (lambda: MDP.from_function(forest_outcomes, [0], 2), "finite collection"),
+        (lambda: MDP.from_function(forest_outcomes, [0], "stay"), "finite collection"),
+        (lambda: MDP.from_function(forest_outcomes, [0], lambda s: None), "state 0: actions"),
+        (lambda: MDP.from_factors(3, [[0]], [[[1]]]), "must be lists"),
         (lambda: forest_pairs(start=[1, 1, 0]), "start"),
         (lambda: forest_pairs(start=3), "start"),
         (lambda: forest_pairs(gamma=1.1), "gamma"),
@@ -201,12 +212,12 @@ def changed(array, place, value):
         (lambda: MDP.from_factors([[[0]]], [[0]], [[[0.5]]]), "level 0 of a factor"),
         (lambda: MDP.from_factors([[[0]]], [[-np.inf]], [[[1]]]), "no legal action"),
         (
-            lambda: MDP.from_function(lambda s, a: [(0.5, s, 0, False)], ["x"], "a"),
+            lambda: MDP.from_function(lambda s, a: [(0.5, s, 0, False)], ["x"], ["a"]),
             "'x', action 'a'",
         ),
-        (lambda: MDP.from_function(lambda s, a: [(1, [], 0, False)], ["x"], "a"), "hashable"),
-        (lambda: MDP.from_function(lambda s, a: None, ["x"], "a"), "expected a list"),
-        (lambda: MDP.from_function(lambda s, a: [], "home", "a"), "collection"),
+        (lambda: MDP.from_function(lambda s, a: [(1, [], 0, False)], ["x"], ["a"]), "hashable"),
+        (lambda: MDP.from_function(lambda s, a: None, ["x"], ["a"]), "expected a list"),
+        (lambda: MDP.from_function(lambda s, a: [], "home", ["a"]), "collection"),
     ],
 )
 def test_a_bad_model_is_refused(make, cause):

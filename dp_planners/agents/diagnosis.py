@@ -16,7 +16,7 @@ from numpy.typing import NDArray
 from dp_envs import MDP
 from dp_envs.arrays import Floats
 from dp_planners.agents.rollout import DEFAULT_MAX_STEPS
-from dp_planners.agents.visits import forward_step, total_visits
+from dp_planners.agents.visits import total_visits
 from dp_planners.bellman.graph import Graph
 from dp_planners.bellman.operator import Bellman, Policy
 from dp_planners.bellman.storage import bellman_of
@@ -77,7 +77,7 @@ class Diagnosis:
         for t in range(self.optimum.horizon or DEFAULT_MAX_STEPS):
             if timed or t == 0:
                 policy = self._at(t)
-                advance = forward_step(self._bellman.following(policy))
+                advance = self._bellman.following(policy).carry
             yield policy, here
             here = advance(here)
             if here.sum() < _NEGLIGIBLE_PROBABILITY:

@@ -52,7 +52,8 @@ class Certifier:
 
     def __init__(self, bellman: Bellman, tol: float, solver: Solver, device: Device) -> None:
         self._bellman, self._tol, self._solver, self._device = bellman, tol, solver, device
-        self._brackets: list[Bracket | None] = []
+        self._bracket: Bracket | None = None
+        self._has_tried = False
 
     def estimate(self, values: Floats) -> Estimate:
         """Only the first proof runs on the device. The finer ones fetch the values."""
@@ -88,9 +89,10 @@ class Certifier:
 
     def _bracketed(self, values: Floats, residual: float, otherwise: Estimate) -> Estimate:
         # A bracket is about the true values, so one serves for every step of a run.
-        if not self._brackets:
-            self._brackets.append(bracket(self._bellman, values, self._tol / 4, self._solver))
-        found = self._brackets[0]
+        if not self._has_tried:
+            self._bracket = bracket(self._bellman, values, self._tol / 4, self._solver)
+            self._has_tried = True
+        found = self._bracket
         if found is None or not (bound := found.bound(values)) < otherwise.bound:
             return otherwise
         exhausted = bound <= 2 * found.width or residual <= self._bellman.noise(values)

@@ -42,9 +42,20 @@ class Bracket(NamedTuple):
 
 def bracket(bellman: Bellman, values: Floats, width: float, solver: Solver) -> Bracket | None:
     """A bracket no wider than `width`, or else the narrowest that floats allow, if any."""
-    margin = width * max(1 / _FIRST_GUESS_OF_STEPS, (1 - bellman.gamma) / 4)
-    if not bellman.backup(values).largest_change <= width:
-        values = solver(bellman, np.zeros_like(values), margin / 4)
+    share = max(1 / _FIRST_GUESS_OF_STEPS, (1 - bellman.gamma) / 4)
+    if bellman.backup(values).largest_change <= width and (
+        found := _bracket_near(bellman, values, width, share, solver)
+    ):
+        return found
+    values = solver(bellman, np.zeros_like(values), width * share / 4)
+    return _bracket_near(bellman, values, width, share, solver)
+
+
+def _bracket_near(
+    bellman: Bellman, values: Floats, width: float, share: float, solver: Solver
+) -> Bracket | None:
+    width = max(width, 8 * ROUNDOFF * largest_magnitude(values))
+    margin = width * share
     lower, upper, good = np.full_like(values, -np.inf), np.full_like(values, np.inf), None
     for attempt in range(1, ATTEMPTS + 1):
         values, new_good = _lower(bellman, values, margin, solver)

@@ -9,10 +9,12 @@ import numpy as np
 import scipy
 
 from dp_envs.arrays import Floats, Ints, run_lengths
+from dp_envs.model.validation import row_precision
 from dp_planners.bellman.listed import DenseBellman
 from dp_planners.bellman.operator import Backup, Bellman, Matrix
 
 _MOST_ENTRIES_TO_PREFER_LISTING = 5_000_000
+_MOST_ENTRIES_TO_LIST_FOR_ACCURACY = 30_000_000
 _MOST_ENTRIES_TO_LIST = 200_000_000
 
 
@@ -29,6 +31,12 @@ class FactoredBellman(Bellman):
         if isinstance(self.post_states, np.ndarray):
             return values.take(self.post_states)
         return self.post_states @ values.ravel()
+
+    def carry(self, weights: Floats) -> Floats:
+        weights = weights @ self._lotteries
+        for factor in self.factors:
+            weights = weights.reshape(len(factor), -1).T.dot(factor)
+        return weights.ravel()
 
     def matrix(self) -> Matrix:
         return self.listed.matrix()
@@ -61,26 +69,32 @@ class FactoredBellman(Bellman):
                 f"and the limit is {_MOST_ENTRIES_TO_LIST:,}. The planner 'auto' works on the "
                 "factors alone, at a gamma below 1 or with a horizon"
             )
-        lotteries = self._lotteries()
+        lotteries = self._lotteries
         used = np.unique(lotteries.indices)
         joint = np.ones((len(used), 1))
         levels = np.unravel_index(used, [len(factor) for factor in self.factors])
         for factor, level in zip(self.factors, levels, strict=True):
             joint = (joint[:, :, None] * factor[level, None, :]).reshape(len(used), -1)
+        table = lotteries[:, used] @ joint
         return DenseBellman(
             first_pair=self.first_pair,
             rewards=self.rewards,
             gamma=self.gamma,
             exits=None,
-            precision=self.precision + self.n_states * np.finfo(float).eps,
+            precision=self.precision + row_precision(int(np.count_nonzero(table, axis=1).max())),
             cancelled=self.cancelled,
-            table=lotteries[:, used] @ joint,
+            table=table,
         )
+
+    def advantages(self, values: Floats) -> tuple[Floats, Floats]:
+        affordable = self.n_pairs * self.n_states <= _MOST_ENTRIES_TO_LIST_FOR_ACCURACY
+        return self.listed.advantages(values) if affordable else super().advantages(values)
 
     def _drift(self, values: Floats) -> tuple[Floats, float]:
         above_lowest = values - values.min()
         return self.expect(above_lowest) - self.spread(above_lowest), 2 * above_lowest.max()
 
+    @cached_property
     def _lotteries(self) -> Matrix:
         if not isinstance(self.post_states, np.ndarray):
             return self.post_states
@@ -91,5 +105,5 @@ class FactoredBellman(Bellman):
         return {"post_states": self.post_states[pairs]}
 
     def _mixed(self, mixture: Matrix) -> tuple[dict[str, Any], int]:
-        lotteries = mixture @ self._lotteries()
+        lotteries = mixture @ self._lotteries
         return {"post_states": lotteries}, int(run_lengths(lotteries.indptr).max())

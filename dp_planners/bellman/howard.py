@@ -4,10 +4,12 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dp_envs.arrays import Floats, Ints
+from dp_envs.arrays import Floats, Ints, largest_magnitude
 from dp_planners.bellman.graph import Graph
 from dp_planners.bellman.linear import ChainSolver
 from dp_planners.bellman.operator import Bellman
+
+_MOST_EXPECTED_STEPS = 1e12
 
 
 class EndlessPolicyError(ArithmeticError):
@@ -24,12 +26,14 @@ def howard(
     graph = Graph(bellman) if bellman.gamma == 1 else None
     if graph:
         pairs = graph.made_to_end(bellman.as_weights(pairs)).nonzero()[0]
-    seen = set()
+        if not _ends_soon_enough(bellman.following(pairs), solver):
+            pairs = graph.towards()
+    seen: set[int] = set()
     # Rounding can make tied policies seem better than each other in turn.
     while (key := hash(pairs.tobytes())) not in seen:
         seen.add(key)
         solved = solver.values(bellman.following(pairs), values, precision / 4)
-        if solved is None:
+        if solved is None or (len(seen) > 1 and _has_fallen(values, solved)):
             return
         yield (values := solved)
         backup = bellman.backup(values)
@@ -40,3 +44,15 @@ def howard(
         pairs = np.where(better, backup.pairs, pairs)
         if graph and not graph.can_end(bellman.as_weights(pairs) > 0).all():
             raise EndlessPolicyError(pairs)
+
+
+def _ends_soon_enough(chain: Bellman, solver: ChainSolver) -> bool:
+    """The values of a policy that takes all but for ever are lost in rounding."""
+    ones = np.ones(chain.n_states)
+    steps = solver.values(chain.with_rewards(ones), ones, 0.1)
+    return steps is not None and steps.min() > 0.5 and steps.max() < _MOST_EXPECTED_STEPS
+
+
+def _has_fallen(before: Floats, after: Floats) -> bool:
+    """A better policy has no lower value, so this means that its linear solve failed."""
+    return bool((before - after).max() > 1e-3 * largest_magnitude(before))

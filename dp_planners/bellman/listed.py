@@ -144,6 +144,9 @@ class SparseBellman(ListedBellman):
     def expect(self, values: Floats) -> Floats:
         return self._stored @ values
 
+    def carry(self, weights: Floats) -> Floats:
+        return self._transposed @ weights
+
     def matrix(self) -> Matrix:
         if self.weights.all():
             return self._stored
@@ -185,6 +188,10 @@ class SparseBellman(ListedBellman):
         shape = (self.n_pairs, self.n_states)
         return scipy.sparse.csr_array((self.weights, self.columns, self.starts), shape)
 
+    @cached_property
+    def _transposed(self) -> Matrix:
+        return self._stored.T
+
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class DenseBellman(ListedBellman):
@@ -194,6 +201,9 @@ class DenseBellman(ListedBellman):
 
     def expect(self, values: Floats) -> Floats:
         return self.array.dot(values)
+
+    def carry(self, weights: Floats) -> Floats:
+        return weights.dot(self.array)
 
     def backup(self, values: Floats) -> Backup:
         if self.n_entries < _LEAST_ENTRIES_WORTH_SKIPPING:

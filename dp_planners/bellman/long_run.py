@@ -5,7 +5,7 @@ import scipy
 
 from dp_envs.arrays import Flags, Floats, Ints
 from dp_planners.bellman.graph import Graph
-from dp_planners.bellman.linear import factorised, system
+from dp_planners.bellman.linear import MOST_STATES_TO_FACTORISE, factorised, system
 from dp_planners.bellman.operator import Bellman
 
 
@@ -42,6 +42,12 @@ def bias_of(chain: Bellman) -> Floats:
     """The bias of a chain with one closed class, relative to state 0."""
     # With h[0] fixed at 0, its column is free to carry the gain.
     matrix = scipy.sparse.hstack((np.ones((chain.n_states, 1)), system(chain).tocsc()[:, 1:]))
-    bias = factorised(matrix).solve(chain.rewards)
+    bias, failed = chain.rewards, True
+    if chain.n_states > MOST_STATES_TO_FACTORISE:
+        bias, failed = scipy.sparse.linalg.gmres(
+            matrix.tocsr(), chain.rewards, rtol=1e-13, maxiter=15
+        )
+    if failed:
+        bias = factorised(matrix).solve(chain.rewards)
     bias[0] = 0
     return bias

@@ -71,6 +71,10 @@ class Bellman(FieldsOnly, ABC):
         """P @ values, as a new array."""
 
     @abstractmethod
+    def carry(self, weights: Floats) -> Floats:
+        """weights @ P: where a weight on each pair ends up after one step."""
+
+    @abstractmethod
     def matrix(self) -> Matrix:
         """P, of shape (pairs, states), with no stored zeros. It must not be changed."""
 

@@ -34,7 +34,9 @@ def bellman_of(mdp: MDP, gamma: float) -> Bellman:
         return DenseBellman(table=rows.probabilities[legal], precision=precision, **fields)
     if isinstance(rows, FactoredRows):
         factors = tuple(factor.transitions for factor in rows.factors)
-        precision = sum(row_precision(factor.shape[1]) for factor in factors)
+        precision = sum(
+            row_precision(int(np.count_nonzero(factor, axis=1).max())) for factor in factors
+        )
         return FactoredBellman(
             factors=factors, post_states=rows.post_states[legal], precision=precision, **fields
         )

@@ -6,8 +6,8 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
+from dp_envs.parameters import hint
 from dp_planners.cli import commands
-from dp_planners.viewer.choices import hint
 
 _WORDS = {"true": True, "false": False, "none": None}
 

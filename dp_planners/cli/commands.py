@@ -14,13 +14,13 @@ from dp_envs import ENV_IDS
 from dp_envs.files import replacing
 from dp_envs.model.readers.environment import Env
 from dp_envs.narration import counted, signed
+from dp_envs.parameters import hint
 from dp_planners.cli import request
 from dp_planners.cli.reports import solution_fields, strict_json
 from dp_planners.planners.registry import broken_planners
 from dp_planners.viewer.choices import (
     TEXTBOOK_PLANNER,
     configured_where_possible,
-    hint,
     option_names,
 )
 from dp_planners.viewer.sheet import Sheet

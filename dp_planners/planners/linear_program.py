@@ -8,13 +8,14 @@ import scipy
 
 from dp_envs.arrays import largest_magnitude
 from dp_planners.errors import NotConvergedError
+from dp_planners.planners.auto.refinement import refinements
 from dp_planners.planners.auto.stages import exactly
 from dp_planners.planners.base import Planner, Proposal, Task
 
 
 @dataclass(frozen=True)
 class LinearProgram(Planner):
-    """Solves it with SciPy's HiGHS."""
+    """Solves it with SciPy's HiGHS, which has no use for a warm start."""
 
     def steps(self, task: Task) -> Iterator[Proposal]:
         bellman = task.bellman
@@ -32,4 +33,6 @@ class LinearProgram(Planner):
         values = result.x * scale
         yield Proposal(values, sweeps=0, stable=True)
         # Where those tolerances are too coarse, finish from the vertex that HiGHS found.
-        yield from exactly(bellman, values, 0.0)
+        for last in exactly(bellman, values, 0.0):
+            yield last
+        yield from refinements(task, last.values)

@@ -13,6 +13,7 @@ from dp_planners.bellman.choice import greedy
 from dp_planners.bellman.graph import Graph
 from dp_planners.bellman.operator import Bellman
 from dp_planners.errors import NotConvergedError
+from dp_planners.planners.auto.refinement import refinements
 from dp_planners.planners.auto.stages import stages
 from dp_planners.planners.average import average_policy_iteration
 from dp_planners.planners.base import Goal, Proposal, Task
@@ -38,26 +39,30 @@ class PolicyIteration(SweepingPlanner):
         assert task.policy is not None
         policy = bellman.as_weights(task.policy)
         graph = Graph(bellman) if bellman.gamma == 1 else None
-        evaluated = Proposal(task.values)
-        while True:
+        evaluated, stable = Proposal(task.values), False
+        seen: set[int] = set()
+        while not stable:
             if graph:
                 policy = graph.made_to_end(policy)
             evaluated = self._evaluate(bellman, policy, evaluated, precision)
 
-            q = evaluated.q_values
-            q = bellman.q_values(evaluated.values) if q is None else q
+            values, q = evaluated.values, evaluated.q_values
+            q = bellman.q_values(values) if q is None else q
             improved = greedy(bellman, q, share=self.ties == "share", epsilon=self.epsilon)
-            gains = bellman.mean(q, improved - policy)
             # A state keeps its choice unless another is really better, so ties cannot cycle.
-            changes = np.abs(gains) > max(precision, 4 * bellman.noise(evaluated.values))
+            gains = bellman.mean(q, improved - policy)
+            changes = np.abs(gains) > max(precision, 4 * bellman.noise(values))
             policy = np.where(bellman.spread(changes), improved, policy)
 
-            stable = not changes.any()
+            stable = not changes.any() or self._repeats(policy, seen)
             yield evaluated._replace(stable=stable, largest_change=None, method=None)
-            if stable:
-                if self.theta is not None or precision <= bellman.noise(evaluated.values) / 1000:
-                    return
-                precision /= 1000
+        yield from refinements(task, evaluated.values)
+
+    def _repeats(self, policy: Floats, seen: set[int]) -> bool:
+        """With exact evaluation, only rounding can bring a policy back."""
+        count = len(seen)
+        seen.add(hash(policy.tobytes()))
+        return self.theta is None and len(seen) == count
 
     def _evaluate(
         self, bellman: Bellman, policy: Floats, start: Proposal, precision: float

@@ -1,11 +1,11 @@
 """Finds planners by name: ours, and those that other packages publish as entry points."""
 
 from collections.abc import Callable
-from difflib import get_close_matches
 from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
+from dp_envs.parameters import hint
 from dp_planners.planners.base import Planner
 
 ENTRY_POINT_GROUP = "dp_planners.planners"
@@ -35,9 +35,7 @@ def as_planner(planner: Any) -> Planner:
         raise ValueError(f"planner must be a name or a Planner, not {planner!r}")
     loaders = _OURS if planner in _OURS else _registered()
     if planner not in loaders:
-        guesses = get_close_matches(planner.lower(), loaders, n=1)
-        hint = f"Did you mean {guesses[0]!r}?" if guesses else f"There are: {', '.join(loaders)}"
-        raise ValueError(f"there is no planner {planner!r}. {hint}")
+        raise ValueError(f"there is no planner {planner!r}. {hint(planner, loaders)}")
     return _load(planner, loaders[planner])
 
 

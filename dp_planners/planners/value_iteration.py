@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dp_envs.arrays import Ints, largest_magnitude
+from dp_envs.arrays import Floats, Ints, largest_magnitude
 from dp_envs.model.validation import as_integers, checked_indices
 from dp_planners.bellman.operator import Bellman
 from dp_planners.planners.average import relative_value_iteration
@@ -22,20 +22,11 @@ class ValueIteration(SweepingPlanner):
     """The states in the order of an asynchronous sweep. A state may come more than once."""
 
     def steps(self, task: Task) -> Iterator[Proposal]:
-        bellman, values = task.bellman, task.values
+        bellman = task.bellman
         order = None if self.order is None else _checked_order(self.order, bellman)
         in_place = order is not None or self.sweeps_in_place(bellman)
-
-        while self.on == "v":
-            backup = bellman.sweep(values, order) if in_place else bellman.backup(values)
-            values = backup.values
-            yield Proposal(values, largest_change=backup.largest_change)
-
-        q = bellman.spread(values)
-        while True:
-            new_q = bellman.sweep_q(q, order) if in_place else bellman.q_values(bellman.best(q))
-            change, q = largest_magnitude(new_q - q), new_q
-            yield Proposal(bellman.best(q), q_values=q, largest_change=change)
+        sweeps = _on_v if self.on == "v" else _on_q
+        return sweeps(bellman, task.values, in_place, order)
 
     def average_steps(self, task: Task) -> Iterator[Proposal]:
         self.require_plain_sweeps("criterion='average'", self.order)
@@ -52,6 +43,25 @@ class ValueIteration(SweepingPlanner):
         super().__post_init__()
         if self.order is not None and self.in_place is not None and not self.in_place:
             raise ValueError("order has no effect on synchronous sweeps: leave out in_place=False")
+
+
+def _on_v(
+    bellman: Bellman, values: Floats, in_place: bool, order: Ints | None
+) -> Iterator[Proposal]:
+    while True:
+        backup = bellman.sweep(values, order) if in_place else bellman.backup(values)
+        values = backup.values
+        yield Proposal(values, largest_change=backup.largest_change)
+
+
+def _on_q(
+    bellman: Bellman, values: Floats, in_place: bool, order: Ints | None
+) -> Iterator[Proposal]:
+    q = bellman.spread(values)
+    while True:
+        new_q = bellman.sweep_q(q, order) if in_place else bellman.q_values(bellman.best(q))
+        change, q = largest_magnitude(new_q - q), new_q
+        yield Proposal(bellman.best(q), q_values=q, largest_change=change)
 
 
 def _checked_order(given: ArrayLike, bellman: Bellman) -> Ints:

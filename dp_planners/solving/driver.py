@@ -143,7 +143,7 @@ class Run:
         solution = self._solution(estimate, converged)
         if converged or not must_converge:
             return solution
-        if estimate.exhausted:
+        if estimate.exhausted or self._last.stable:
             advice = "Rounding in 64-bit floats allows no better: raise tol, or lower gamma"
         else:
             advice = "The planner made too little progress: try 'auto', or raise tol"

@@ -2,13 +2,13 @@
 
 from collections.abc import Mapping
 from contextlib import closing
-from difflib import get_close_matches
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from dp_envs import MDP
+from dp_envs.parameters import hint
 
 
 def as_mdp(problem: Any) -> MDP:
@@ -32,9 +32,7 @@ def make_env(env_id: str, **settings: Any) -> gym.Env[Any, Any]:
     try:
         return gym.make(env_id, **settings)
     except gym.error.UnregisteredEnv as error:
-        known = {name.lower(): name for name in gym.registry}
-        guesses = get_close_matches(env_id.lower(), known, n=1)
-        hint = f" Did you mean {known[guesses[0]]!r}?" if guesses else ""
-        raise ValueError(f"there is no environment {env_id!r}.{hint}") from error
+        advice = hint(env_id, reversed(gym.registry))
+        raise ValueError(f"there is no environment {env_id!r}. {advice}") from error
     except (gym.error.Error, ImportError) as error:
         raise ValueError(f"cannot make the environment {env_id!r}: {error}") from error

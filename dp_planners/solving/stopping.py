@@ -5,7 +5,7 @@ import math
 from dp_planners.planners.base import Proposal
 
 _FIRST_CHECKPOINT = 16
-_MOST_STEPS_AHEAD = 100_000_000
+_MOST_STEPS_AHEAD = 30_000_000
 
 
 class Schedule:

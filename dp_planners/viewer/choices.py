@@ -1,7 +1,6 @@
 """Turns what a person chooses, by flag or by key, into a planner and an environment."""
 
 import dataclasses
-from difflib import get_close_matches
 from typing import Any
 
 import gymnasium as gym
@@ -10,6 +9,7 @@ import numpy as np
 from dp_envs import TabularEnv
 from dp_envs.layout import layout_of
 from dp_envs.model.readers.environment import Env
+from dp_envs.parameters import hint
 from dp_planners.planners.base import Planner
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
 from dp_planners.planners.registry import as_planner
@@ -62,9 +62,3 @@ def named_policy(env: Env, name: str) -> Any:
         raise ValueError(f"there is no policy {name!r}. {hint(name, ['uniform', *names])}")
     action = names.index(name.removeprefix("+"))
     return np.where(mdp.action_mask[:, action], action, mdp.action_mask.argmax(axis=1))
-
-
-def hint(mistake: str, known: list[str]) -> str:
-    if guesses := get_close_matches(mistake.lower(), known, n=1):
-        return f"Did you mean {guesses[0]!r}?"
-    return f"There are: {', '.join(known[:20])}" if known else "It takes none"

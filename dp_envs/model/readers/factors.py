@@ -1,7 +1,7 @@
 """Reads a decision followed by independent factors."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Sized
 from functools import reduce
 
 import numpy as np
@@ -19,6 +19,8 @@ def read_factors(
     action_mask: ArrayLike | None,
 ) -> tuple[Table, tuple[int, ...]]:
     """The table, and the number of levels of each component of the state."""
+    if not isinstance(post_levels, Sized) or not isinstance(factors, Sized):
+        raise validation.InvalidModelError("post_levels and factors must be lists")
     parts = tuple(each if isinstance(each, Factor) else Factor(each) for each in factors)
     if not parts or len(parts) != len(post_levels):
         raise validation.InvalidModelError(

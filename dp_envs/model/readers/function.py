@@ -50,13 +50,15 @@ def explore(
         raise InvalidModelError("starts must hold at least one state")
     reached = {state_numbers[label] for label in waiting}
     weights = [starts[s] if isinstance(starts, Mapping) else 1 / len(waiting) for s in waiting]
-    everywhere = [] if callable(actions) else list(islice(actions, max_states))
+    offered = [] if callable(actions) else _listed_actions(actions, max_states, waiting[0])
 
     pair_states, pair_actions, lists = [], [], []
     allowance = max(max_states, 1_000_000) * _TRANSITIONS_PER_ALLOWED_STATE
     while waiting:
         state = waiting.popleft()
-        for action in actions(state) if callable(actions) else everywhere:
+        if callable(actions):
+            offered = _listed_actions(actions(state), max_states, state)
+        for action in offered:
             listed, returned = [], outcomes(state, action)
             if not isinstance(returned, Iterable):
                 raise _malformed(state, action, returned)
@@ -98,6 +100,19 @@ def explore(
     start = np.zeros(len(states))
     start[: len(weights)] = validation.as_floats("the probabilities of starts", weights)
     return Explored(table, states, action_labels, start)
+
+
+def _listed_actions(actions: Any, most: int, state: Any) -> list[Hashable]:
+    try:
+        listed = list(dict.fromkeys(islice(actions, most + 1)))
+        if len(listed) <= most and not isinstance(actions, str):
+            return listed
+    except TypeError:
+        pass
+    raise InvalidModelError(
+        f"state {state!r:.60}: actions must be a finite collection of hashable labels, "
+        f"such as range(2) or ['stay', 'go'], not {actions!r:.60}"
+    )
 
 
 def _malformed(state: Any, action: Any, found: Any) -> InvalidModelError:

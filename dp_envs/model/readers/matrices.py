@@ -7,7 +7,7 @@ import scipy
 from numpy.typing import ArrayLike
 
 from dp_envs import parameters
-from dp_envs.arrays import Floats, Ints, run_numbers
+from dp_envs.arrays import Flags, Floats, Ints, run_numbers
 from dp_envs.model import validation
 from dp_envs.model.dense import DenseRows
 from dp_envs.model.rows import Rows
@@ -52,6 +52,8 @@ def read_arrays(transitions: Any, rewards: Any, action_axis: int, copy: bool) ->
     validation.check_size(n_states, n_actions, matrix.size)
     indices = np.indices(shape[:2], np.int32).reshape(2, -1)
     states, actions = indices[1 - action_axis], indices[action_axis]
+    if scipy.sparse.issparse(rewards):
+        rewards = rewards.toarray()
     if _is_sparse_list(rewards) or validation.as_floats("rewards", rewards).ndim == 3:
         paid, reward_shape = _stacked("rewards", rewards, copy=False)
         if reward_shape != shape:
@@ -66,6 +68,7 @@ def read_arrays(transitions: Any, rewards: Any, action_axis: int, copy: bool) ->
 def _read_rows(states: Ints, actions: Ints, n_actions: int, matrix: Any, rewards: Floats) -> Table:
     legal = rewards != -np.inf
     if not legal.all():
+        _check_some_action_is_left(states, legal)
         states, actions = states[legal], actions[legal]
         matrix, rewards = matrix[legal], rewards[legal]
     n_states, locate = matrix.shape[1], locate_pairs(states, actions)
@@ -94,9 +97,20 @@ def _read_rows_with_outcome_rewards(
     paid = rewards[entry_rows, matrix.indices] if matrix.nnz else np.zeros(0)
     forbidden[entry_rows[paid == -np.inf]] = True
     legal = ~forbidden
+    _check_some_action_is_left(states, legal)
     locate = locate_pairs(states[legal], actions[legal])
     rows = _sparse_rows(matrix[legal], locate, outcome_rewards=paid[legal[entry_rows]])
     return Table.from_pairs(states[legal], actions[legal], n_actions, rows)
+
+
+def _check_some_action_is_left(states: Ints, legal: Flags) -> None:
+    """Such a state is meant to be avoided, so it must not pass for one that ends the episode."""
+    stranded = np.setdiff1d(states[~legal], states[legal])
+    if len(stranded):
+        raise InvalidModelError(
+            f"state {stranded[0]}: every action has the reward -inf, so none is legal. "
+            "If the episode ends there, let it stay for a reward of 0"
+        )
 
 
 def _sparse_rows(matrix: Any, locate: Locate, **rewards: Any) -> SparseRows:

@@ -84,7 +84,7 @@ class CudaBellman(Bellman):
             "use device='cpu'"
         )
 
-    expect = matrix = sweep = sweep_q = _taken = _mixed = _refuse
+    expect = carry = matrix = sweep = sweep_q = _taken = _mixed = _refuse
 
     def _shape(self, one_pair: bool) -> tuple[int, int, int]:
         """The most pairs of a state, the threads for each row, and the rows read at once."""

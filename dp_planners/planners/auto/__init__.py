@@ -5,12 +5,9 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-import numpy as np
-
-from dp_envs.arrays import largest_magnitude
-from dp_planners.bellman.bracket import ATTEMPTS, SHRINKAGE
 from dp_planners.bellman.factored import FactoredBellman
-from dp_planners.planners.auto.stages import only_synchronous, settle, stages
+from dp_planners.planners.auto.refinement import refinements
+from dp_planners.planners.auto.stages import only_synchronous, stages
 from dp_planners.planners.average import average_policy_iteration, relative_value_iteration
 from dp_planners.planners.base import Goal, Planner, Proposal, Task
 
@@ -31,19 +28,7 @@ class Auto(Planner):
             return
         for last in stages(bellman, task.values, task.precision):
             yield last
-
-        # Still asked for more: solve for the remaining error, which rounding disturbs far less.
-        values, precision = last.values, task.precision
-        for _ in range(ATTEMPTS):
-            advantages, _ = bellman.advantages(values)
-            if bellman.gamma == 1:
-                # A loop that all but never ends can hold values too high, unless its steps cost.
-                advantages -= 4 * precision
-            else:
-                precision = min(precision, largest_magnitude(bellman.best(advantages)) / 1000)
-            errors = settle(bellman.with_rewards(advantages), np.zeros_like(values), precision)
-            values, precision = values + errors, precision * SHRINKAGE
-            yield Proposal(values, stable=True, method="iterative refinement")
+        yield from refinements(task, last.values)
 
     def average_steps(self, task: Task) -> Iterator[Proposal]:
         bellman, bias = task.target, task.values

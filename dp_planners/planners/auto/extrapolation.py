@@ -5,6 +5,7 @@ import numpy as np
 from dp_envs.arrays import Floats
 
 _LEAST_SHARE_HELPED = 0.7
+_LONGEST_JUMP_IN_STEPS = 1e5
 
 
 class Extrapolator:
@@ -60,6 +61,9 @@ class Extrapolator:
         if not self._least_gain**2 < total * size < np.inf:
             return None
         mix /= total
+        # Steps that do not shrink at all point infinitely far.
+        if not np.abs(mix).max() < _LONGEST_JUMP_IN_STEPS:
+            return None
         if self._cautious:
             remaining = np.abs(np.einsum("i,ij", mix, steps))
             helped = np.count_nonzero(remaining * self._least_gain < np.abs(step))

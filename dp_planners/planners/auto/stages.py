@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import islice
+from typing import TypeGuard
 
 import numpy as np
 
@@ -31,16 +32,21 @@ def stages(bellman: Bellman, values: Floats, precision: float) -> Iterator[Propo
         values = np.zeros_like(values)
     if bellman.n_states <= _MOST_STATES_TO_SOLVE_AT_ONCE:
         # A few backups cost less than the linear solves that they save.
-        for _ in range(0 if bellman.is_chain else math.isqrt(2 * bellman.n_states)):
+        sweeps = 0 if bellman.is_chain else math.isqrt(2 * bellman.n_states)
+        for _ in range(sweeps):
             values = bellman.best(bellman.q_values(values))
-        yield from exactly(bellman, values, 0.0)
+        rounds = exactly(bellman, values, 0.0)
+        first = next(rounds)
+        yield first._replace(sweeps=first.sweeps + sweeps)
+        yield from rounds
         return
 
-    yield (last := (yield from synchronous(bellman, values, precision, _impatience(bellman))))
+    last = yield from synchronous(bellman, values, precision, _impatience(bellman))
+    yield last
     if last.stable:
         return
     solver = ChainSolver()
-    if isinstance(bellman, SparseBellman) and _is_worth_ordering(bellman):
+    if _is_worth_ordering(bellman):
         ordering = flow_order(bellman, last.values)
         if bellman.n_states * ordering.bandwidth**2 <= _BAND_SOLVE_IN_BACKUPS * bellman.n_entries:
             solver = ChainSolver(ordering)
@@ -48,7 +54,8 @@ def stages(bellman: Bellman, values: Floats, precision: float) -> Iterator[Propo
             for last in islice(rounds, _BAND_ROUNDS):
                 yield last
         if not last.stable:
-            yield (last := (yield from ordered(bellman, last.values, precision, ordering)))
+            last = yield from ordered(bellman, last.values, precision, ordering)
+            yield last
     if not last.stable:
         yield from exactly(bellman, last.values, precision, solver)
 
@@ -56,7 +63,8 @@ def stages(bellman: Bellman, values: Floats, precision: float) -> Iterator[Propo
 def only_synchronous(bellman: Bellman, values: Floats, precision: float) -> Iterator[Proposal]:
     """The first stage alone, for a device that has no other, and finer each time it is resumed."""
     while True:
-        yield (last := (yield from synchronous(bellman, values, precision, lambda *_: False)))
+        last = yield from synchronous(bellman, values, precision, lambda *_: False)
+        yield last
         if not precision > bellman.noise(last.values):
             return
         values, precision = last.values, precision / 100
@@ -83,13 +91,12 @@ def settle(bellman: Bellman, values: Floats, precision: float) -> Floats:
 def _impatience(bellman: Bellman) -> Callable[[int, float], bool]:
     """When to give up on synchronous sweeps: early only if ordered ones are likely to help."""
 
-    sparse = isinstance(bellman, SparseBellman) and _is_worth_ordering(bellman)
     # Ordering reads every action, and a policy's sweep only one: with many, wait for longer.
-    weight = min(1, 4 * bellman.n_states / bellman.n_pairs) if sparse else 1
+    weight = min(1, 4 * bellman.n_states / bellman.n_pairs) if _is_worth_ordering(bellman) else 1
 
     @cache
     def order_helps() -> bool:
-        return isinstance(bellman, SparseBellman) and sparse and not mixes_fast(bellman)
+        return _is_worth_ordering(bellman) and not mixes_fast(bellman)
 
     def too_slow(sweeps: int, share_left: float) -> bool:
         def behind(grace: int, rate: float) -> bool:
@@ -100,8 +107,8 @@ def _impatience(bellman: Bellman) -> Callable[[int, float], bool]:
     return too_slow
 
 
-def _is_worth_ordering(bellman: Bellman) -> bool:
-    return bellman.n_entries > _LEAST_ENTRIES_TO_REORDER
+def _is_worth_ordering(bellman: Bellman) -> TypeGuard[SparseBellman]:
+    return isinstance(bellman, SparseBellman) and bellman.n_entries > _LEAST_ENTRIES_TO_REORDER
 
 
 def _is_worse_than_zero(bellman: Bellman, values: Floats) -> bool:
