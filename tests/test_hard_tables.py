@@ -187,3 +187,13 @@ def test_a_warm_start_that_counts_down_by_a_tiny_cost():
     mdp = dp.MDP.from_function(outcomes, [0], [False, True])
     solution = dp.solve(mdp, initial_values=np.full(200, 10.0))
     np.testing.assert_allclose(solution.values, 1e-4, 0, 1e-6)
+
+
+@pytest.mark.parametrize("planner", ["auto", "policy_iteration"])
+def test_a_long_walk_on_which_mixed_policies_dig_deep_wells(planner):
+    places, up = np.arange(5000)[:, None, None], np.array([0.3, 0.3, 0.55, 0.55])
+    targets = (places + np.array([1, -1])).clip(0, 4999)
+    chances, wins = np.stack((up, 1 - up), axis=1), targets == 4999
+    mdp = dp.MDP.from_outcomes(chances, targets, 1e6 * wins, wins | (targets == 0))
+    ruin = (0.45 / 0.55) ** np.arange(1, 4999)
+    np.testing.assert_allclose(dp.solve(mdp, planner).values[1:-1], 1e6 * (1 - ruin), 0, 1e-6)

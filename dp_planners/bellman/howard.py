@@ -25,15 +25,13 @@ def howard(
     """The values of each policy from `pairs` on, until no state can gain over `precision`."""
     graph = Graph(bellman) if bellman.gamma == 1 else None
     if graph:
-        pairs = graph.made_to_end(bellman.as_weights(pairs)).nonzero()[0]
-        if not _ends_soon_enough(bellman.following(pairs), solver):
-            pairs = graph.towards()
+        pairs = ending_soon(graph, bellman.as_weights(pairs), solver).nonzero()[0]
     seen: set[int] = set()
     # Rounding can make tied policies seem better than each other in turn.
     while (key := hash(pairs.tobytes())) not in seen:
         seen.add(key)
         solved = solver.values(bellman.following(pairs), values, precision / 4)
-        if solved is None or (len(seen) > 1 and _has_fallen(values, solved)):
+        if solved is None or (len(seen) > 1 and has_fallen(values, solved)):
             return
         yield (values := solved)
         backup = bellman.backup(values)
@@ -46,13 +44,19 @@ def howard(
             raise EndlessPolicyError(pairs)
 
 
-def _ends_soon_enough(chain: Bellman, solver: ChainSolver) -> bool:
-    """The values of a policy that takes all but for ever are lost in rounding."""
-    ones = np.ones(chain.n_states)
-    steps = solver.values(chain.with_rewards(ones), ones, 0.1)
-    return steps is not None and steps.min() > 0.5 and steps.max() < _MOST_EXPECTED_STEPS
+def ending_soon(graph: Graph, policy: Floats, solver: ChainSolver) -> Floats:
+    """A policy to start from at gamma 1: this one, unless it takes all but for ever to end.
+
+    The values of such a policy are lost in rounding.
+    """
+    bellman, policy = graph.bellman, graph.made_to_end(policy)
+    ones = np.ones(bellman.n_states)
+    steps = solver.values(bellman.following(policy).with_rewards(ones), ones, 0.1)
+    if steps is not None and steps.min() > 0.5 and steps.max() < _MOST_EXPECTED_STEPS:
+        return policy
+    return bellman.as_weights(graph.towards())
 
 
-def _has_fallen(before: Floats, after: Floats) -> bool:
-    """A better policy has no lower value, so this means that its linear solve failed."""
+def has_fallen(before: Floats, after: Floats) -> bool:
+    """A better policy has no lower value, so this means that rounding has spoilt its evaluation."""
     return bool((before - after).max() > 1e-3 * largest_magnitude(before))

@@ -11,6 +11,8 @@ from dp_envs import parameters
 from dp_envs.arrays import Floats
 from dp_planners.bellman.choice import greedy
 from dp_planners.bellman.graph import Graph
+from dp_planners.bellman.howard import ending_soon, has_fallen
+from dp_planners.bellman.linear import ChainSolver
 from dp_planners.bellman.operator import Bellman
 from dp_planners.errors import NotConvergedError
 from dp_planners.planners.auto.refinement import refinements
@@ -39,12 +41,14 @@ class PolicyIteration(SweepingPlanner):
         assert task.policy is not None
         policy = bellman.as_weights(task.policy)
         graph = Graph(bellman) if bellman.gamma == 1 else None
+        if graph and not self.epsilon:
+            policy = ending_soon(graph, policy, ChainSolver())
         evaluated, stable = Proposal(task.values), False
         seen: set[int] = set()
         while not stable:
             if graph:
                 policy = graph.made_to_end(policy)
-            evaluated = self._evaluate(bellman, policy, evaluated, precision)
+            before, evaluated = evaluated, self._evaluate(bellman, policy, evaluated, precision)
 
             values, q = evaluated.values, evaluated.q_values
             q = bellman.q_values(values) if q is None else q
@@ -54,15 +58,13 @@ class PolicyIteration(SweepingPlanner):
             changes = np.abs(gains) > max(precision, 4 * bellman.noise(values))
             policy = np.where(bellman.spread(changes), improved, policy)
 
-            stable = not changes.any() or self._repeats(policy, seen)
+            # With exact evaluation, only rounding can bring a policy back or make it worse.
+            key = hash(policy.tobytes())
+            lost = key in seen or (len(seen) > 1 and has_fallen(before.values, values))
+            seen.add(key)
+            stable = not changes.any() or (lost and self.theta is None)
             yield evaluated._replace(stable=stable, largest_change=None, method=None)
         yield from refinements(task, evaluated.values)
-
-    def _repeats(self, policy: Floats, seen: set[int]) -> bool:
-        """With exact evaluation, only rounding can bring a policy back."""
-        count = len(seen)
-        seen.add(hash(policy.tobytes()))
-        return self.theta is None and len(seen) == count
 
     def _evaluate(
         self, bellman: Bellman, policy: Floats, start: Proposal, precision: float
