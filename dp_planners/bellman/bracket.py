@@ -65,8 +65,12 @@ def _bracket_near(
         if (values - lower).sum() > 0:
             lower, good = values, new_good
         if not (upper - lower).max() <= width:
-            step = width * _FLAT_SHARE**attempt
-            upper = np.minimum(upper, _upper_with_plateaus(bellman, values, margin, step, solver))
+            flattened = _flattened(bellman, values, width * _FLAT_SHARE**attempt)
+            # The first margin tilts plateaus, so that parts of them are missed.
+            if flattened is None or attempt > 1:
+                upper = np.minimum(
+                    upper, _upper_with_plateaus(bellman, flattened, values, margin, solver)
+                )
         if (found := (upper - lower).max()) <= width:
             break
         margin *= min(SHRINKAGE, width / found / 4) if found < np.inf else SHRINKAGE
@@ -93,13 +97,17 @@ def _upper(bellman: Bellman, values: Floats, margin: float, solver: Solver) -> F
 
 
 def _upper_with_plateaus(
-    bellman: Bellman, values: Floats, margin: float, step: float, solver: Solver
+    bellman: Bellman,
+    flattened: tuple[Bellman, Ints] | None,
+    values: Floats,
+    margin: float,
+    solver: Solver,
 ) -> Floats:
     """On a plateau a policy may wander all but for ever, and the margin would add up.
 
     Merging the plateau into one state ends that, and can only raise the true values.
     """
-    if bellman.gamma == 1 and (flattened := _flattened(bellman, values, step)):
+    if flattened:
         merged, heads = flattened
         if (upper := _upper(merged, values[heads], margin, solver)).max() < np.inf:
             return upper
@@ -108,6 +116,8 @@ def _upper_with_plateaus(
 
 def _flattened(bellman: Bellman, values: Floats, step: float) -> tuple[Bellman, Ints] | None:
     """Merge neighbours whose values differ by at most `step`, or by less for small values."""
+    if bellman.gamma < 1:
+        return None
     graph = Graph(bellman)
     moves = graph.between_states((bellman.rewards == 0) & ~graph.ends)
     here, there = values[run_numbers(moves.indptr)], values[moves.indices]

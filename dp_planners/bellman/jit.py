@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dp_envs.arrays import Ints
+from dp_envs.arrays import Floats, Ints
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -20,6 +20,9 @@ SECONDS_PER_INTERPRETED_STEP = 4e-7
 _PATIENCE_SECONDS = 0.7
 # A call this slow uncompiled is one of many, and there is no point in waiting for the rest.
 _SLOW_CALL_SECONDS = 0.05
+
+# Reordering a sum is safe for our bounds, which hold for any order.
+_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 _seconds_spent = 0.0
 _unregistered_helpers: list[Callable[..., Any]] = []
@@ -43,6 +46,18 @@ def prefetch(array: Any, index: Any) -> None:
     """Start loading an entry that will be needed soon. Uncompiled, it does nothing."""
 
 
+def dot(x: Floats, y: Floats) -> Any:
+    """NumPy's. Compiled, it is a plain loop, which spares each short row a call to BLAS."""
+    return x.dot(y)
+
+
+def _dot_by_loop(x: Any, y: Any) -> Any:
+    total = 0.0
+    for place in range(len(x)):
+        total += x[place] * y[place]
+    return total
+
+
 def kernel_for(function: Function, steps: float) -> Function:
     """The function, compiled or not, for a call whose inner loop runs about `steps` times."""
     return compiled(function) if worth_compiling(steps * SECONDS_PER_INTERPRETED_STEP) else function
@@ -52,23 +67,21 @@ def kernel_for(function: Function, steps: float) -> Function:
 def compiled(function: Callable[..., Any]) -> Any:
     import numba.extending
 
-    # Reordering a sum is safe for our bounds, which hold for any order.
-    options: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
     with _registering:
-        _register_prefetch()
+        _register_primitives()
         while _unregistered_helpers:
-            numba.extending.register_jitable(forceinline=True, **options)(
+            numba.extending.register_jitable(forceinline=True, **_OPTIONS)(
                 _unregistered_helpers.pop()
             )
     try:
-        return numba.njit(function, cache=True, nogil=True, **options)
+        return numba.njit(function, cache=True, nogil=True, **_OPTIONS)
     except RuntimeError:
         # Neither the package nor the home folder can be written to.
-        return numba.njit(function, nogil=True, **options)
+        return numba.njit(function, nogil=True, **_OPTIONS)
 
 
 @cache
-def _register_prefetch() -> None:
+def _register_primitives() -> None:
     from llvmlite import ir
     from numba import extending, types
 
@@ -85,6 +98,9 @@ def _register_prefetch() -> None:
         return types.void(array, types.intp), generate
 
     call: Any = instruction
+    extending.overload(dot, _OPTIONS | {"forceinline": True}, strict=False)(
+        lambda x, y: _dot_by_loop
+    )
     extending.overload(prefetch)(lambda array, index: lambda array, index: call(array, index))
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from dp_envs.arrays import Floats, Ints
-from dp_planners.bellman.jit import helper, prefetch
+from dp_planners.bellman.jit import dot, helper, prefetch
 
 ONE = np.uint32(1)
 _AHEAD = np.uint32(8)
@@ -24,7 +24,7 @@ def unsigned_range(start: int, stop: int) -> Any:
 @helper
 def expectation(starts: Ints, columns: Any, weights: Floats, values: Floats, pair: Any) -> Any:
     if columns is None:
-        return np.dot(weights[starts[pair] : starts[pair] + len(values)], values)
+        return dot(weights[starts[pair] : starts[pair] + len(values)], values)
     total = 0.0
     for entry in range(starts[pair], starts[pair + ONE]):
         total += weights[entry] * values[columns[entry]]
@@ -145,12 +145,14 @@ def back_up_chain(
     gamma: float,
     values: Floats,
     new_values: Floats,
+    backwards: bool,
     first_state: int,
     last_state: int,
 ) -> tuple[float, float]:
     """`back_up` where each state has one pair."""
     lowest, highest = np.inf, -np.inf
-    for state in unsigned_range(first_state, last_state):
+    for step in unsigned_range(first_state, last_state):
+        state = np.uint32(first_state + last_state - 1 - step) if backwards else step
         value = rewards[state] + gamma * expectation(starts, columns, weights, values, state)
         new_values[state] = value
         lowest, highest = min(lowest, value - values[state]), max(highest, value - values[state])
@@ -224,7 +226,7 @@ def sweep_q(
         own = slice(first_pair[state], first_pair[state + ONE])
         for pair in range(first_pair[state], first_pair[state + ONE]):
             q[pair] = rewards[pair] + gamma * expectation(starts, columns, weights, values, pair)
-            values[state] = q[own].max() if policy is None else np.dot(policy[own], q[own])
+            values[state] = q[own].max() if policy is None else dot(policy[own], q[own])
 
 
 def count_entries(starts: Ints, pairs: Ints, new_starts: Ints) -> None:

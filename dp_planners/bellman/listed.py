@@ -1,8 +1,10 @@
 """Operators whose rows are listed in memory, sparse or dense, and so run on the kernels."""
 
 from abc import abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property, partial
+from itertools import cycle
 from typing import Any
 
 import numpy as np
@@ -42,7 +44,8 @@ class ListedBellman(Bellman):
             pairs, *limits = self._ceilings.advance(self, values)
             task = partial(self._backup_kernel, values, new_values, unsigned(pairs), *limits)
         elif self.is_chain:
-            pairs, task = self.first_pair[:-1], partial(self._backup_kernel, values, new_values)
+            pairs = self.first_pair[:-1]
+            task = partial(self._backup_kernel, values, new_values, next(self._backwards))
         else:
             pairs = np.empty(len(values), np.int32)
             task = partial(self._backup_kernel, values, new_values, pairs)
@@ -79,6 +82,11 @@ class ListedBellman(Bellman):
     def _skips_pairs(self) -> bool:
         least = max(_LEAST_ROW_WORTH_SKIPPING * self.n_pairs, _LEAST_ENTRIES_WORTH_SKIPPING)
         return not self.is_chain and self.n_entries >= least
+
+    @cached_property
+    def _backwards(self) -> Iterator[bool]:
+        """Going to and fro, each sweep starts on the rows that the last one left in the cache."""
+        return cycle((False, self.n_entries >= _LEAST_ROW_WORTH_SKIPPING * self.n_pairs))
 
     @cached_property
     def _backup_kernel(self) -> Any:
