@@ -42,14 +42,28 @@ def assert_same(gpu, cpu):
     assert np.take_along_axis(cpu.optimal_actions, gpu.policy[..., None], -1).all()
 
 
+@pytest.fixture
+def several_threads(monkeypatch):
+    if not SIMULATED:
+        return
+
+    # The simulator's own version has a race that can hand two threads different arrays.
+    def shared_array(block, shape, dtype):
+        line = sys._getframe(1).f_lineno
+        return block._allocations.setdefault(line, np.empty(shape, dtype.name))
+
+    monkeypatch.setattr("numba.cuda.simulator.kernelapi.FakeCUDAShared.array", shared_array)
+    monkeypatch.setattr(memory, "SIMULATED_THREADS", 8)
+
+
 SHAPES = [(131, 2, 2), (11, 5, 8), (5, 9, 14), (3, 2, 40)]
 if not SIMULATED:
     SHAPES += [(300_001, 4, 3), (20_001, 10, 10), (501, 50, 200), (101, 300, 2)]
 
 
 @pytest.mark.parametrize("shape", SHAPES, ids=str)
-def test_each_sweep_matches_the_cpus(shape, monkeypatch):
-    monkeypatch.setattr(memory, "SIMULATED_THREADS", 8)
+@pytest.mark.usefixtures("several_threads")
+def test_each_sweep_matches_the_cpus(shape):
     mdp, planner = random_model(*shape), dp.ValueIteration(in_place=False)
     start = np.random.default_rng(1).normal(size=shape[0])
     runs = (

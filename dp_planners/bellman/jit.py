@@ -22,7 +22,7 @@ _PATIENCE_SECONDS = 0.7
 _SLOW_CALL_SECONDS = 0.05
 
 # Reordering a sum is safe for our bounds, which hold for any order.
-_OPTIONS: dict[str, Any] = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
+_OPTIONS: Any = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 
 _seconds_spent = 0.0
 _unregistered_helpers: list[Callable[..., Any]] = []
