@@ -160,6 +160,7 @@ for env_id in (*dp_envs.ENV_IDS, "FrozenLake8x8-v1", "Taxi-v4"):
     dp.solve(env_id).policy
 for planner in dp.planner_names():
     dp.solve("SweepRobotStochastic-v0", planner)
+dp.solve("CarRental-v0", "value_iteration")
 sys.exit(any(name in sys.modules for name in ("numba", "pygame")))
 """
     subprocess.run([sys.executable, "-c", program], check=True)

@@ -56,7 +56,7 @@ class ListedBellman(Bellman):
         values = values.copy()
         if order is None and self._skips_pairs:
             pairs, *limits = self._sweep_ceilings.advance(self, values)
-            skipping: Any = kernel_for(kernels.sweep_contenders, self._interpreted_steps)
+            skipping: Any = kernel_for(kernels.sweep_contenders, self._interpreted_steps / 2)
             changes = skipping(*self._kernel_arguments, values, unsigned(pairs), *limits)
             return Backup(values, pairs, *changes)
         pairs = self.first_pair[:-1].copy()
