@@ -81,6 +81,14 @@ def test_the_best_robot(floor):
         assert solution.greedy_actions[int(state)].tolist() == expected
 
 
+@pytest.mark.parametrize("planner", dp.planner_names())
+def test_the_printed_policy_shows_the_true_ties_alone(planner):
+    # In state 8, going up loses by less than the default tolerance.
+    printed = dp.describe(dp.solve("SweepRobotStochastic-v0", planner))
+    arrows = "v> v> v> v> v  > > > > R  ^ ^ # ^ ^  v > > > ^  C < > > ^"
+    assert printed.split("Policy")[-1].split() == arrows.split()
+
+
 def test_car_rental():
     solution = dp.solve("CarRental-v0")
     printed = {

@@ -1,6 +1,7 @@
 """The numbers that one table or picture shows, and how they are worded."""
 
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -8,9 +9,11 @@ import numpy as np
 from dp_envs import MDP
 from dp_envs.arrays import Flags, Floats
 from dp_envs.narration import counted
+from dp_planners.solving.api import solve
 from dp_planners.solving.solution import Solution
 
 _NEGLIGIBLE_SHARE = 1e-3
+_MOST_STATES_TO_SOLVE_AGAIN = 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,12 +32,9 @@ class Sheet:
         values, q, best = solution.values, solution.q_values, solution.greedy_actions
         legal = solution.mdp.action_mask
         if solution.horizon is None:
-            if solution.converged:
-                # The last of the error may split a tie. But where it is as large as the value,
-                # as far from any reward, the bound rules nothing out and the values know better.
-                sharp = solution.error_bound <= _NEGLIGIBLE_SHARE * np.abs(values)
-                best = best | (solution.optimal_actions & sharp[:, None])
-            return cls(values, q, best, legal, values)
+            return cls(
+                values, q, _true_ties(solution) if solution.converged else best, legal, values
+            )
         later = values[t + 1] if t + 1 < solution.horizon else np.zeros_like(values[t])
         return cls(values[t], q[t], best[t], legal, later)
 
@@ -51,6 +51,25 @@ class Sheet:
     def blank(cls, mdp: MDP) -> Self:
         zeros, legal = np.zeros(mdp.n_states), mdp.action_mask
         return cls(zeros, np.where(legal, 0.0, -np.inf), legal, legal, zeros)
+
+
+@lru_cache(maxsize=1)
+def _true_ties(solution: Solution) -> Flags:
+    """The last of the error may split a tie, or hide a small lead. A finer solve tells which."""
+    plain = solution.deterministic and not solution.evaluated and solution.gain is None
+    small = solution.mdp.n_states <= _MOST_STATES_TO_SOLVE_AGAIN
+    if plain and small and (solution.optimal_actions != solution.greedy_actions).any():
+        finer = solve(
+            solution.mdp,
+            gamma=solution.gamma,
+            tol=1e-10,
+            initial_values=solution,
+            max_iterations=50,
+        )
+        solution = min(solution, finer, key=lambda each: each.error_bound)
+    # Where the bound is as large as the value, as far from any reward, it rules nothing out.
+    sharp = solution.error_bound <= _NEGLIGIBLE_SHARE * np.abs(solution.values)
+    return solution.greedy_actions | (solution.optimal_actions & sharp[:, None])
 
 
 def at_start(solution: Solution, array: np.ndarray) -> np.ndarray:
