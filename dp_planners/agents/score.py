@@ -94,8 +94,10 @@ class Scorer:
         best, own = self.optimum, self._finely(partial(evaluate, self._unmasked, table))
         start = self._mdp.start
         starts = start.nonzero()[0]
-        best_values, own_values = (_at_start(each).take(starts) for each in (best, own))
-        diagnosis = Diagnosis(self._mdp, self._unmasked, table, best, _at_start(own))
+        best_values, own_values = (each.at_start(each.values).take(starts) for each in (best, own))
+        # The copy lets a horizon's later steps be freed.
+        earned = own.at_start(own.values).copy()
+        diagnosis = Diagnosis(self._mdp, self._unmasked, table, best, earned)
         if self._strict and diagnosis.illegal_rate():
             raise ValueError("the agent takes illegal actions, at which strict=True raises")
 
@@ -141,10 +143,6 @@ def score(env: Any, agent: Any, *, gamma: float | None = None) -> Score:
         gamma: By default the environment's own, else 1, which matches a training log.
     """
     return Scorer(env, gamma=gamma)(agent)
-
-
-def _at_start(solution: Solution) -> Floats:
-    return solution.values if solution.horizon is None else solution.values[0].copy()
 
 
 def _check_start_is_known(owner: Any) -> None:

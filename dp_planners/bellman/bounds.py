@@ -83,9 +83,7 @@ class Certifier:
             return estimate.good
         bellman = self._bellman
         q = bellman.q_values(values - centre_of(bellman, values))
-        return ties(
-            bellman, q, estimate.bound * (1 - bellman.gamma) / 2 if bellman.gamma < 1 else np.inf
-        )
+        return ties(bellman, q, estimate.bound * (1 - bellman.gamma) / 2)
 
     def _bracketed(self, values: Floats, residual: float, otherwise: Estimate) -> Estimate:
         # A bracket is about the true values, so one serves for every step of a run.

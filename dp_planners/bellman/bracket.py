@@ -12,7 +12,7 @@ import numpy as np
 import scipy
 
 from dp_envs.arrays import ROUNDOFF, Flags, Floats, Ints, largest_magnitude, run_numbers
-from dp_planners.bellman.graph import Graph
+from dp_planners.bellman.graph import Graph, first_alike
 from dp_planners.bellman.operator import Bellman
 from dp_planners.bellman.rewiring import rewired
 from dp_planners.bellman.total_reward import Solver, reduced
@@ -127,7 +127,7 @@ def _flattened(bellman: Bellman, values: Floats, step: float) -> tuple[Bellman, 
     count, labels = scipy.sparse.csgraph.connected_components(moves, directed=False)
     if count == bellman.n_states:
         return None
-    heads = np.unique(labels, return_index=True)[1][labels]
+    heads = first_alike(labels)
     idle = (bellman.rewards <= 0) & ~graph.ends & ~graph.leaves(labels)
     try:
         # Merging may close new free loops.

@@ -137,6 +137,11 @@ def strong_components(graph: Matrix) -> Ints:
     return scipy.sparse.csgraph.connected_components(graph, connection="strong")[1]
 
 
+def first_alike(labels: Ints) -> Ints:
+    """For each node, the first one with the same label."""
+    return np.unique(labels, return_index=True)[1][labels]
+
+
 def breadth_first(graph: Matrix, sources: Ints) -> Ints:
     """The nodes that the sources reach, nearest first."""
     firsts = sources.astype(graph.indices.dtype)

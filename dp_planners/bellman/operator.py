@@ -112,6 +112,11 @@ class Bellman(FieldsOnly, ABC):
         return len(self.rewards) == len(self.first_pair) - 1
 
     @property
+    def can_be_listed(self) -> bool:
+        """Whether `matrix` is small enough to ask for."""
+        return True
+
+    @property
     def prefers_in_place(self) -> bool:
         return True
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dp_envs.arrays import Flags, Floats, Ints
-from dp_planners.bellman.graph import Graph
+from dp_planners.bellman.graph import Graph, first_alike
 from dp_planners.bellman.howard import EndlessPolicyError, howard
 from dp_planners.bellman.linear import ChainSolver
 from dp_planners.bellman.operator import Bellman
@@ -50,9 +50,8 @@ def reduced(bellman: Bellman) -> Reduction:
     heads, looping = states, bellman.any_of(free)
     result = Rewired(bellman, np.arange(bellman.n_pairs))
     if looping.any():
-        firsts = np.unique(labels, return_index=True)[1]
         can_leave = np.bincount(labels, bellman.any_of(~free)) > 0
-        heads = np.where(looping, np.where(can_leave, firsts, ENDED)[labels], states)
+        heads = np.where(looping, np.where(can_leave[labels], first_alike(labels), ENDED), states)
         result = rewired(bellman, heads, ~free, may_stop=looping)
         graph = Graph(result.bellman)
 

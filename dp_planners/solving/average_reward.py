@@ -11,7 +11,6 @@ from dp_envs.arrays import Flags, Floats, Ints, largest_magnitude
 from dp_planners.bellman.bounds import Estimate, checked_backup
 from dp_planners.bellman.choice import exploring, ties
 from dp_planners.bellman.device import Device
-from dp_planners.bellman.factored import FactoredBellman
 from dp_planners.bellman.graph import Graph
 from dp_planners.bellman.long_run import check_one_gain, recurrent_class
 from dp_planners.bellman.operator import Bellman
@@ -33,7 +32,7 @@ class AverageReward(Criterion):
             )
         self.policy = self.stationary_policy()
         self.target = target_of(bellman, self.goal, self.policy)
-        if _has_graph(self.target):
+        if self.target.can_be_listed:
             check_one_gain(Graph(self.target))
 
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal]:
@@ -56,14 +55,10 @@ def _gain(bellman: Bellman, bias: Floats) -> tuple[float, float, float]:
     return (low + high) / 2, (high - low) / 2, rounding
 
 
-def _has_graph(bellman: Bellman) -> bool:
-    return not isinstance(bellman, FactoredBellman) or bellman.can_be_listed
-
-
 def _long_run_mean(chain: Bellman, values: Floats) -> float:
     """The mean of `values` over time, in a closed class of the chain."""
     chain, states = chain.with_rewards(values), np.arange(chain.n_states)
-    if _has_graph(chain) and not (home := recurrent_class(Graph(chain), states)).all():
+    if chain.can_be_listed and not (home := recurrent_class(Graph(chain), states)).all():
         chain = rewired(chain, np.where(home, states, home.argmax()), home).bellman
     tol = 1e-12 * largest_magnitude(values)
     for proposal in Auto().average_steps(Task(chain, np.zeros_like(values), tol, chain)):

@@ -26,13 +26,14 @@ class ExpectedReturn(Criterion):
     def __init__(self, mdp: MDP, bellman: Bellman, goal: Goal, tol: float, device: Device) -> None:
         super().__init__(mdp, bellman, goal, tol, device)
         self.policy = self.stationary_policy()
-        self.reduction = self._reduce() if bellman.gamma == 1 else None
         self._planned, self._planned_policy = bellman, self.policy
+        self._target = target_of(bellman, goal, self.policy)
+        self.reduction = _reduced(bellman, self._target) if bellman.gamma == 1 else None
         if self.reduction and self.reduction.bellman is not bellman:
             self._planned = self.reduction.bellman
             if self.policy is not None:
                 self._planned_policy = _carried_over(self.policy, bellman, self.reduction)
-        self._target = target_of(self._planned, self.goal, self._planned_policy)
+            self._target = target_of(self._planned, goal, self._planned_policy)
         self.certifier = Certifier(self._target, tol, settle, device)
 
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal | Floats]:
@@ -47,29 +48,28 @@ class ExpectedReturn(Criterion):
         bellman = self._planned
         q = bellman.q_values(proposal.values)
         size = largest_magnitude(proposal.values)
-        lag = largest_magnitude(proposal.q_values - q) + bellman.rounding(size, size)
+        rounding = bellman.rounding(size, size)
+        lag = largest_magnitude(proposal.q_values - q) + rounding
         q_bound = (bellman.gamma and bellman.gamma * estimate.bound) + lag
-        exhausted = estimate.exhausted and q_bound <= 4 * max(
-            estimate.bound, bellman.rounding(size, size)
-        )
+        exhausted = estimate.exhausted and q_bound <= 4 * max(estimate.bound, rounding)
         return estimate._replace(bound=max(estimate.bound, q_bound), exhausted=exhausted)
 
     def details(self, proposal: Proposal, estimate: Estimate, converged: bool) -> Details:
         return _Details(self, proposal.values, proposal.q_values, estimate, converged)
 
-    def _reduce(self) -> Reduction:
-        bellman, target = self.bellman, target_of(self.bellman, self.goal, self.policy)
-        reduction = reduced(target)
-        if target is bellman:
-            return reduction
-        # Where chance picks the action, no free loop can be left: its states are worth 0.
-        over = target.any_of(reduction.free) | reduction.doomed
-        planned, origin = bellman, np.arange(bellman.n_pairs)
-        if over.any():
-            safe = ~Graph(bellman).leads_into(reduction.doomed)
-            planned, origin = ended_in(bellman, over, safe)  # type: ignore[assignment]
-        heads = np.where(over, ENDED, np.arange(bellman.n_states))
-        return reduction._replace(bellman=planned, origin=origin, heads=heads)
+
+def _reduced(bellman: Bellman, target: Bellman) -> Reduction:
+    reduction = reduced(target)
+    if target is bellman:
+        return reduction
+    # Where chance picks the action, no free loop can be left: its states are worth 0.
+    over = target.any_of(reduction.free) | reduction.doomed
+    planned, origin = bellman, np.arange(bellman.n_pairs)
+    if over.any():
+        safe = ~Graph(bellman).leads_into(reduction.doomed)
+        planned, origin = ended_in(bellman, over, safe)  # type: ignore[assignment]
+    heads = np.where(over, ENDED, np.arange(bellman.n_states))
+    return reduction._replace(bellman=planned, origin=origin, heads=heads)
 
 
 def _carried_over(policy: Any, original: Bellman, reduction: Reduction) -> Floats:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dp_envs import MDP, parameters
-from dp_envs.arrays import Flags, Floats, Ints
+from dp_envs.arrays import Array, Flags, Floats, Ints
 from dp_envs.layout import Layout
 
 
@@ -111,6 +111,10 @@ class Solution:
         if self.deterministic:
             return (self.policy[..., None] == np.arange(self.mdp.n_actions)).astype(float)
         return self._by_action(self._details.weights(), 0.0)
+
+    def at_start(self, array: Array) -> Array:
+        """One of this solution's arrays, without the time axis that a horizon adds."""
+        return array if self.horizon is None else array[0]
 
     def plan(self, observation: Any, t: int | None = None) -> int:
         """The action for a state, and with a horizon, for time step `t`."""

@@ -72,14 +72,9 @@ def _true_ties(solution: Solution) -> Flags:
     return solution.greedy_actions | (solution.optimal_actions & sharp[:, None])
 
 
-def at_start(solution: Solution, array: np.ndarray) -> np.ndarray:
-    """One of the solution's arrays, without the time axis that a horizon adds."""
-    return array if solution.horizon is None else array[0]
-
-
 def start_value(solution: Solution) -> float:
     start = solution.mdp.start
-    return float(start[start > 0] @ at_start(solution, solution.values)[start > 0])
+    return float(start[start > 0] @ solution.at_start(solution.values)[start > 0])
 
 
 def criterion_words(solution: Solution) -> str:

@@ -15,7 +15,6 @@ from dp_planners.solving.api import solve
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.sheet import (
     Sheet,
-    at_start,
     criterion_words,
     method_words,
     progress_words,
@@ -138,7 +137,7 @@ def _arranged(layout: GridLayout | PlaneLayout, texts: list[str]) -> str:
 
 def _summary(solution: Solution) -> list[str]:
     layout = solution.layout
-    values, policy = at_start(solution, solution.values), at_start(solution, solution.policy)
+    values, policy = solution.at_start(solution.values), solution.at_start(solution.policy)
     low, high = int(values.argmin()), int(values.argmax())
     spread = (
         f"Lowest value {values[low]:z.3f} (state {layout.state_name(low)}), "

@@ -5,13 +5,12 @@ from dataclasses import dataclass
 from itertools import islice
 from typing import Any
 
-from dp_planners.bellman.factored import FactoredBellman
 from dp_planners.planners.auto.refinement import refinements
 from dp_planners.planners.auto.stages import only_synchronous, stages
 from dp_planners.planners.average import average_policy_iteration, relative_value_iteration
 from dp_planners.planners.base import Goal, Planner, Proposal, Task
 
-_MOST_STATES_TO_SOLVE_AT_ONCE = 500
+_MOST_STATES_TO_SKIP_RELATIVE_SWEEPS = 500
 _RELATIVE_SWEEPS = 500
 
 
@@ -32,9 +31,9 @@ class Auto(Planner):
 
     def average_steps(self, task: Task) -> Iterator[Proposal]:
         bellman, bias = task.target, task.values
-        if isinstance(bellman, FactoredBellman) and not bellman.can_be_listed:
+        if not bellman.can_be_listed:
             yield from relative_value_iteration(bellman, bias)
-        if bellman.n_states > _MOST_STATES_TO_SOLVE_AT_ONCE:
+        if bellman.n_states > _MOST_STATES_TO_SKIP_RELATIVE_SWEEPS:
             for proposal in islice(relative_value_iteration(bellman, bias), _RELATIVE_SWEEPS):
                 yield proposal
             bias = proposal.values

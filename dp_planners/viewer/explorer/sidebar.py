@@ -16,7 +16,7 @@ from dp_planners.viewer.backup import ActionBackup, backup_of
 from dp_planners.viewer.drawing.panel import spaced
 from dp_planners.viewer.explorer.session import Session
 from dp_planners.viewer.explorer.walk import Walk
-from dp_planners.viewer.sheet import at_start, short
+from dp_planners.viewer.sheet import short
 
 _LINE_HEIGHT = 21
 _MOST_TERMS = 6
@@ -76,7 +76,7 @@ def draw_backup(surface: Surface, area: Rect, session: Session, state: int, scro
     backups = backup_of(session.mdp, state, sheet.next_values, session.gamma, gain or 0.0)
     totals = np.array([backup.total for backup in backups])
     if solution is not None and solution.evaluated:
-        weights = at_start(solution, solution.action_probabilities)[state][sheet.legal[state]]
+        weights = solution.at_start(solution.action_probabilities)[state][sheet.legal[state]]
         rule, result = "mean", float(totals[weights > 0] @ weights[weights > 0])
     else:
         evaluating = session.planner.goal.policy is not None
