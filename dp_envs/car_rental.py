@@ -7,12 +7,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dp_envs import parameters
-from dp_envs.arrays import Floats, sums_by
 from dp_envs.model.factored import Factor
 from dp_envs.model.mdp import MDP
 from dp_envs.model.validation import check_size
 from dp_envs.narration import RentalNarrator
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Floats, sums_by
 from dp_envs.tabular_env import TabularEnv
 
 if TYPE_CHECKING:

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dp_envs import parameters
 from dp_envs.episodic import episodic_model
 from dp_envs.model.validation import check_size
 from dp_envs.narration import DiceNarrator
+from dp_envs.support import parameters
 from dp_envs.tabular_env import Info, TabularEnv
 
 if TYPE_CHECKING:

@@ -3,8 +3,8 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dp_envs.arrays import Flags, Ints
 from dp_envs.model.mdp import MDP
+from dp_envs.support.arrays import Flags, Ints
 
 
 def episodic_model(

@@ -7,11 +7,11 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dp_envs.interop.environment import Env
 from dp_envs.model import validation
 from dp_envs.model.labels import Coordinates
 from dp_envs.model.mdp import MDP
 from dp_envs.model.readers.by_state import numbered_states, read_by_state
-from dp_envs.model.readers.environment import Env
 
 Features = ArrayLike | Callable[[int], ArrayLike]
 VectorEnv = gym.vector.VectorEnv[Any, Any, Any]

@@ -4,7 +4,7 @@ from enum import IntEnum
 
 import numpy as np
 
-from dp_envs.arrays import Ints
+from dp_envs.support.arrays import Ints
 
 
 class Move(IntEnum):

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from dp_envs.arrays import Flags, Ints
 from dp_envs.car_rental import CarRentalEnv
 from dp_envs.coin_gambler import CoinGamblerEnv
 from dp_envs.dice import DiceEnv
@@ -17,6 +16,7 @@ from dp_envs.model.mdp import MDP
 from dp_envs.narration import Narrator
 from dp_envs.room import Cell
 from dp_envs.small_grid import SmallGridEnv
+from dp_envs.support.arrays import Flags, Ints
 from dp_envs.sweep_robot import SweepRobotEnv
 from dp_envs.tabular_env import TabularEnv
 

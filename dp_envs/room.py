@@ -11,9 +11,9 @@ from typing import Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dp_envs import parameters
-from dp_envs.files import replacing
 from dp_envs.model.validation import check_size
+from dp_envs.support import parameters
+from dp_envs.support.files import replacing
 
 
 class Cell(StrEnum):

@@ -9,10 +9,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from dp_envs import parameters
+from dp_envs.interop.environment import Env, StateReader
 from dp_envs.model import validation
 from dp_envs.model.readers.by_state import read_by_state
-from dp_envs.model.readers.environment import Env, StateReader
+from dp_envs.support import parameters
 from dp_envs.tabular_env import Info
 
 

@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from dp_envs import parameters
 from dp_envs.episodic import episodic_model
 from dp_envs.grid import MOVE_LABELS, OPPOSITE, Move, neighbours
 from dp_envs.model.labels import Coordinates
@@ -15,6 +14,7 @@ from dp_envs.model.mdp import MDP
 from dp_envs.model.validation import SUM_TOLERANCE, check_size
 from dp_envs.narration import RoomNarrator
 from dp_envs.room import Cell, Room
+from dp_envs.support import parameters
 from dp_envs.tabular_env import TabularEnv
 
 if TYPE_CHECKING:

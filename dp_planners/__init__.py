@@ -7,7 +7,7 @@ from pkgutil import resolve_name as _resolve_name
 from typing import TYPE_CHECKING, Any
 
 from dp_envs import MDP, InvalidModelError, TabularEnv
-from dp_envs.threads import get_threads, set_threads
+from dp_envs.support.threads import get_threads, set_threads
 from dp_planners import testing
 from dp_planners.agents.audit import Audit, audit
 from dp_planners.agents.demonstrations import Demonstrations, demonstrations

@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dp_envs.arrays import Floats, Ints, read_only
 from dp_envs.model import validation
 from dp_envs.model.rows import (
     Draw,
@@ -19,6 +18,7 @@ from dp_envs.model.rows import (
     pick,
     running_total,
 )
+from dp_envs.support.arrays import Floats, Ints, read_only
 
 
 class Factor:

@@ -8,12 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dp_envs import parameters
-from dp_envs.arrays import Flags, Floats, read_only
+from dp_envs.interop.environment import Env, table_owner
 from dp_envs.model import validation
 from dp_envs.model.factored import Factor
 from dp_envs.model.labels import Coordinates
-from dp_envs.model.readers.environment import Env, table_owner
 from dp_envs.model.readers.factors import read_factors
 from dp_envs.model.readers.function import Actions, OutcomeFunction, explore
 from dp_envs.model.readers.matrices import read_arrays, read_pairs
@@ -22,6 +20,8 @@ from dp_envs.model.readers.outcomes import read_outcomes
 from dp_envs.model.rows import FieldsOnly
 from dp_envs.model.table import Table
 from dp_envs.model.view import TableView
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Flags, Floats, read_only
 
 
 @dataclass(frozen=True, eq=False, repr=False)

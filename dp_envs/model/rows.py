@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dp_envs.arrays import Flags, Floats, Ints
+from dp_envs.support.arrays import Flags, Floats, Ints
 
 Outcome = tuple[float, int, float, bool]
 """Gymnasium's (probability, next state, reward, terminated)."""

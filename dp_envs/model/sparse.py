@@ -7,7 +7,6 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from dp_envs.arrays import Flags, Floats, Ints, run_lengths, take_runs
 from dp_envs.model import validation
 from dp_envs.model.rows import (
     Draws,
@@ -19,6 +18,7 @@ from dp_envs.model.rows import (
     running_total,
     settled_means,
 )
+from dp_envs.support.arrays import Flags, Floats, Ints, run_lengths, take_runs
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

@@ -6,10 +6,10 @@ from typing import Self
 
 import numpy as np
 
-from dp_envs.arrays import Flags, Ints, offsets, run_numbers
 from dp_envs.model.rows import FieldsOnly, Rows
 from dp_envs.model.sparse import SparseRows
 from dp_envs.model.validation import InvalidModelError, Locate
+from dp_envs.support.arrays import Flags, Ints, offsets, run_numbers
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dp_envs.arrays import ROUNDOFF, Flags, Floats, Ints, run_lengths
-from dp_envs.threads import in_parallel
+from dp_envs.support.arrays import ROUNDOFF, Flags, Floats, Ints, run_lengths
+from dp_envs.support.threads import in_parallel
 
 MAX_PAIRS = 100_000_000
 MAX_TRANSITIONS = 1_000_000_000

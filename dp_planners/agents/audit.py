@@ -5,9 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dp_envs import MDP, TabularEnv, parameters
-from dp_envs.arrays import Flags
-from dp_envs.model.readers.environment import Env, StateReader, table_layer
+from dp_envs import MDP, TabularEnv
+from dp_envs.interop.environment import Env, StateReader, table_layer
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Flags
 from dp_planners.agents.departures import Departure, Played, Sample, find_departures
 from dp_planners.agents.rollout import agent_rng, count_actions, playable
 

@@ -5,9 +5,9 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.arrays import Flags, Floats, Ints
-from dp_envs.model.readers.environment import Env
-from dp_envs.model.readers.observations import stacked
+from dp_envs.interop.environment import Env
+from dp_envs.interop.observations import stacked
+from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.agents.rollout import rollout
 
 

@@ -15,7 +15,7 @@ import numpy as np
 import scipy
 
 from dp_envs import MDP
-from dp_envs.arrays import Floats
+from dp_envs.support.arrays import Floats
 
 _FALSE_ALARM_PROBABILITY = 1e-6
 _STANDARD_ERRORS = 7

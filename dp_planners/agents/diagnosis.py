@@ -14,7 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dp_envs import MDP
-from dp_envs.arrays import Floats
+from dp_envs.support.arrays import Floats
 from dp_planners.agents.rollout import DEFAULT_MAX_STEPS
 from dp_planners.agents.visits import total_visits
 from dp_planners.bellman.graph import Graph

@@ -12,10 +12,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
-from dp_envs import MDP, parameters
-from dp_envs.arrays import Flags, Floats, Ints
+from dp_envs import MDP
+from dp_envs.interop.environment import Env, StateReader
 from dp_envs.model import validation
-from dp_envs.model.readers.environment import Env, StateReader
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.agents.rollout import agent_rng, count_actions, playable
 from dp_planners.solving.solution import Solution
 

@@ -8,9 +8,10 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from dp_envs import MDP, TabularEnv, parameters
-from dp_envs.arrays import Flags
-from dp_envs.model.readers.environment import Env, StateReader, time_limit
+from dp_envs import MDP, TabularEnv
+from dp_envs.interop.environment import Env, StateReader, time_limit
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Flags
 from dp_planners.solving.asking import Predictor, called, is_agent
 from dp_planners.solving.policies import action_table, depends_on_time
 from dp_planners.solving.problems import make_env

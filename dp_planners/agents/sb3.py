@@ -4,7 +4,7 @@ from typing import Any, NamedTuple
 
 from stable_baselines3.common.callbacks import BaseCallback
 
-from dp_envs import parameters
+from dp_envs.support import parameters
 from dp_planners.agents.score import Scorer
 
 

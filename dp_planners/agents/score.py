@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dp_envs import MDP, parameters
-from dp_envs.arrays import ROUNDOFF, Floats
-from dp_envs.model.readers.environment import Env, name_of, table_owner, time_limit
+from dp_envs import MDP
+from dp_envs.interop.environment import Env, name_of, table_owner, time_limit
 from dp_envs.model.view import TableView
+from dp_envs.support import parameters
+from dp_envs.support.arrays import ROUNDOFF, Floats
 from dp_planners.agents.diagnosis import Diagnosis
 from dp_planners.agents.rollout import playable
 from dp_planners.errors import NotConvergedError

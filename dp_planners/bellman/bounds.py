@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dp_envs.arrays import ROUNDOFF, Flags, Floats, extremes, largest_magnitude
+from dp_envs.support.arrays import ROUNDOFF, Flags, Floats, extremes, largest_magnitude
 from dp_planners.bellman.bracket import Bracket, bracket
 from dp_planners.bellman.choice import ties
 from dp_planners.bellman.device import Device

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from dp_envs.arrays import ROUNDOFF, Flags, Floats, Ints, largest_magnitude, run_numbers
+from dp_envs.support.arrays import ROUNDOFF, Flags, Floats, Ints, largest_magnitude, run_numbers
 from dp_planners.bellman.graph import Graph, first_alike
 from dp_planners.bellman.operator import Bellman
 from dp_planners.bellman.rewiring import rewired

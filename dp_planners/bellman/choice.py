@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from dp_envs.arrays import Flags, Floats, offsets, take_runs
+from dp_envs.support.arrays import Flags, Floats, offsets, take_runs
 from dp_planners.bellman.operator import Bellman
 
 # Wide enough for the rounding that builds up in values, too narrow for any real difference.

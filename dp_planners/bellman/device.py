@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-from dp_envs.arrays import Floats
+from dp_envs.support.arrays import Floats
 from dp_planners.bellman.operator import Bellman
 
 

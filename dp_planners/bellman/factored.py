@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from dp_envs.arrays import Floats, Ints, run_lengths
 from dp_envs.model.validation import row_precision
+from dp_envs.support.arrays import Floats, Ints, run_lengths
 from dp_planners.bellman.listed import DenseBellman
 from dp_planners.bellman.operator import Backup, Bellman, Matrix
 

@@ -5,7 +5,7 @@ from functools import cached_property
 import numpy as np
 import scipy
 
-from dp_envs.arrays import Flags, Floats, Ints, offsets, run_lengths, run_numbers
+from dp_envs.support.arrays import Flags, Floats, Ints, offsets, run_lengths, run_numbers
 from dp_planners.bellman.jit import kernel_for
 from dp_planners.bellman.operator import Bellman, Matrix
 

@@ -12,7 +12,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from dp_envs.arrays import Floats, Ints
+from dp_envs.support.arrays import Floats, Ints
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from dp_envs.arrays import Floats, Ints
+from dp_envs.support.arrays import Floats, Ints
 from dp_planners.bellman.jit import dot, helper, prefetch
 
 ONE = np.uint32(1)

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 import scipy
 
-from dp_envs.arrays import Floats, largest_magnitude, run_numbers, sums_by
+from dp_envs.support.arrays import Floats, largest_magnitude, run_numbers, sums_by
 from dp_planners.bellman.factored import FactoredBellman
 from dp_planners.bellman.listed import DenseBellman
 from dp_planners.bellman.operator import Bellman, Matrix

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 import scipy
 
-from dp_envs.arrays import Floats, Ints, largest_magnitude, run_lengths, take_runs
-from dp_envs.threads import in_parallel
+from dp_envs.support.arrays import Floats, Ints, largest_magnitude, run_lengths, take_runs
+from dp_envs.support.threads import in_parallel
 from dp_planners.bellman import kernels
 from dp_planners.bellman.jit import compiled, kernel_for, unsigned, worth_compiling
 from dp_planners.bellman.operator import Backup, Bellman, Matrix

@@ -3,7 +3,7 @@
 import numpy as np
 import scipy
 
-from dp_envs.arrays import Flags, Floats, Ints
+from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.bellman.graph import Graph
 from dp_planners.bellman.linear import MOST_STATES_TO_FACTORISE, factorised, system
 from dp_planners.bellman.operator import Bellman

@@ -16,7 +16,8 @@ import numpy as np
 import scipy
 from numpy.typing import NDArray
 
-from dp_envs.arrays import (
+from dp_envs.model.rows import FieldsOnly, pick, settled_means
+from dp_envs.support.arrays import (
     ROUNDOFF,
     Flags,
     Floats,
@@ -27,7 +28,6 @@ from dp_envs.arrays import (
     run_numbers,
     sums_by,
 )
-from dp_envs.model.rows import FieldsOnly, pick, settled_means
 
 Matrix = Any
 """A SciPy CSR array."""

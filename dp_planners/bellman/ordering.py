@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dp_envs.arrays import Floats, Ints, run_lengths, take_runs
+from dp_envs.support.arrays import Floats, Ints, run_lengths, take_runs
 from dp_planners.bellman.graph import adjacency, breadth_first, strong_components
 from dp_planners.bellman.jit import kernel_for, unsigned
 from dp_planners.bellman.listed import SparseBellman

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dp_envs.arrays import Floats, Ints
+from dp_envs.support.arrays import Floats, Ints
 from dp_planners.bellman.jit import helper, kernel_for
 from dp_planners.bellman.operator import Bellman
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 import scipy
 
-from dp_envs.arrays import Flags, Ints, offsets
+from dp_envs.support.arrays import Flags, Ints, offsets
 from dp_planners.bellman.listed import SparseBellman
 from dp_planners.bellman.operator import Bellman
 

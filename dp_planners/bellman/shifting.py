@@ -4,7 +4,7 @@ Where no episode ends, adding a constant to all values lowers every change by th
 So only the span of the changes has to shrink, and one shift then centres them on zero.
 """
 
-from dp_envs.arrays import Floats
+from dp_envs.support.arrays import Floats
 from dp_planners.bellman.operator import Backup, Bellman
 
 

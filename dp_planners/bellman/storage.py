@@ -5,12 +5,12 @@ from typing import Any
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.arrays import run_lengths, sums_by
 from dp_envs.model.dense import DenseRows
 from dp_envs.model.factored import FactoredRows
 from dp_envs.model.rows import pick
 from dp_envs.model.sparse import SparseRows
 from dp_envs.model.validation import row_precision
+from dp_envs.support.arrays import run_lengths, sums_by
 from dp_planners.bellman.factored import FactoredBellman
 from dp_planners.bellman.listed import DenseBellman, SparseBellman
 from dp_planners.bellman.operator import Bellman

@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from dp_envs.arrays import Flags, Floats, Ints
+from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.bellman.graph import Graph, first_alike
 from dp_planners.bellman.howard import EndlessPolicyError, howard
 from dp_planners.bellman.linear import ChainSolver

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dp_envs.arrays import Flags, Floats, Ints, offsets, run_lengths
+from dp_envs.support.arrays import Flags, Floats, Ints, offsets, run_lengths
 from dp_planners.bellman.graph import adjacency
 from dp_planners.bellman.jit import compiled, helper, prefetch, unsigned
 from dp_planners.bellman.listed import SparseBellman

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NoReturn
 
-from dp_envs.parameters import hint
+from dp_envs.support.parameters import hint
 from dp_planners.cli import commands
 
 _WORDS = {"true": True, "false": False, "none": None}

@@ -11,10 +11,10 @@ import gymnasium as gym
 
 import dp_planners as dp
 from dp_envs import ENV_IDS
-from dp_envs.files import replacing
-from dp_envs.model.readers.environment import Env
+from dp_envs.interop.environment import Env
 from dp_envs.narration import counted, signed
-from dp_envs.parameters import hint
+from dp_envs.support.files import replacing
+from dp_envs.support.parameters import hint
 from dp_planners.cli import request
 from dp_planners.cli.reports import solution_fields, strict_json
 from dp_planners.planners.registry import broken_planners

@@ -6,8 +6,8 @@ from argparse import Namespace
 from typing import Any
 
 from dp_envs import Room
-from dp_envs.model.readers.environment import Env
-from dp_envs.parameters import hint
+from dp_envs.interop.environment import Env
+from dp_envs.support.parameters import hint
 from dp_planners.planners.base import Planner
 from dp_planners.solving.problems import make_env
 from dp_planners.viewer.choices import (

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dp_envs.arrays import Floats, Ints
+from dp_envs.support.arrays import Floats, Ints
 from dp_planners.bellman.graph import Graph
 from dp_planners.bellman.long_run import bias_of, with_one_class
 from dp_planners.bellman.operator import Bellman

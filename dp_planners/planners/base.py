@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from typing import Any, NamedTuple
 
-from dp_envs.arrays import Floats
+from dp_envs.support.arrays import Floats
 from dp_planners.bellman.operator import Bellman, Policy
 
 

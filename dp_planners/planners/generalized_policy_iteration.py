@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dp_envs import parameters
+from dp_envs.support import parameters
 from dp_planners.bellman.shifting import shifted, shifted_residual
 from dp_planners.planners.base import Planner, Proposal, Task
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from dp_envs.arrays import largest_magnitude
+from dp_envs.support.arrays import largest_magnitude
 from dp_planners.errors import NotConvergedError
 from dp_planners.planners.auto.refinement import refinements
 from dp_planners.planners.auto.stages import exactly

@@ -7,8 +7,8 @@ from typing import Any, Literal
 
 import numpy as np
 
-from dp_envs import parameters
-from dp_envs.arrays import Floats
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Floats
 from dp_planners.bellman.choice import greedy
 from dp_planners.bellman.graph import Graph
 from dp_planners.bellman.howard import ending_soon, has_fallen

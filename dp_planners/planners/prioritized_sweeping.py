@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from dp_envs.arrays import Floats
+from dp_envs.support.arrays import Floats
 from dp_planners.bellman.priority import PriorityQueue
 from dp_planners.planners.base import Planner, Task
 

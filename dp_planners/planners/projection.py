@@ -4,7 +4,7 @@ import itertools
 import math
 from collections.abc import Callable, Iterator
 
-from dp_envs.arrays import Floats, largest_magnitude
+from dp_envs.support.arrays import Floats, largest_magnitude
 from dp_planners.errors import NotConvergedError
 from dp_planners.planners.base import Proposal, Task
 

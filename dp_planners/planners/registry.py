@@ -5,7 +5,7 @@ from functools import partial
 from pkgutil import resolve_name
 from typing import Any
 
-from dp_envs.parameters import hint
+from dp_envs.support.parameters import hint
 from dp_planners.planners.base import Planner
 
 ENTRY_POINT_GROUP = "dp_planners.planners"

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from dp_envs.arrays import Ints, sums_by
+from dp_envs.support.arrays import Ints, sums_by
 from dp_planners.planners.base import Planner, Proposal, Task
 from dp_planners.planners.projection import projected_iteration
 

@@ -4,8 +4,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
-from dp_envs import parameters
-from dp_envs.arrays import Floats, largest_magnitude
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Floats, largest_magnitude
 from dp_planners.bellman.operator import Bellman, Policy
 from dp_planners.planners.base import Planner, Proposal
 

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dp_envs.arrays import Floats, Ints, largest_magnitude
 from dp_envs.model.validation import as_integers, checked_indices
+from dp_envs.support.arrays import Floats, Ints, largest_magnitude
 from dp_planners.bellman.operator import Bellman
 from dp_planners.planners.average import relative_value_iteration
 from dp_planners.planners.base import Proposal, Task

@@ -6,10 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dp_envs import MDP, parameters
-from dp_envs.arrays import Floats
+from dp_envs import MDP
 from dp_envs.layout import layout_of
 from dp_envs.model import validation
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Floats
 from dp_planners.bellman.cuda import open_device
 from dp_planners.bellman.device import Device
 from dp_planners.bellman.storage import bellman_of

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from dp_envs.arrays import Flags
-from dp_envs.model.readers.observations import Observer, stacked
+from dp_envs.interop.observations import Observer, stacked
+from dp_envs.support.arrays import Flags
 from dp_planners.solving.solution import Solution
 
 _BATCH = 4096

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.arrays import Flags, Floats, Ints, largest_magnitude
+from dp_envs.support.arrays import Flags, Floats, Ints, largest_magnitude
 from dp_planners.bellman.bounds import Estimate, checked_backup
 from dp_planners.bellman.choice import exploring, ties
 from dp_planners.bellman.device import Device

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from dp_envs import MDP
-from dp_envs.arrays import Flags, Floats, Ints, largest_magnitude
+from dp_envs.support.arrays import Flags, Floats, Ints, largest_magnitude
 from dp_planners.bellman.bounds import Estimate
 from dp_planners.bellman.choice import softened
 from dp_planners.bellman.device import Device

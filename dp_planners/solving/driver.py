@@ -8,8 +8,8 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dp_envs.arrays import ROUNDOFF, Floats, largest_magnitude
 from dp_envs.layout import Layout
+from dp_envs.support.arrays import ROUNDOFF, Floats, largest_magnitude
 from dp_planners.bellman.bounds import Estimate
 from dp_planners.errors import NotConvergedError
 from dp_planners.planners.base import Planner, Proposal

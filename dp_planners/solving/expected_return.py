@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.arrays import Flags, Floats, Ints, largest_magnitude
+from dp_envs.support.arrays import Flags, Floats, Ints, largest_magnitude
 from dp_planners.bellman.bounds import Certifier, Estimate
 from dp_planners.bellman.choice import exploring, ties
 from dp_planners.bellman.device import Device

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.arrays import ROUNDOFF, Flags, Floats, Ints, largest_magnitude
+from dp_envs.support.arrays import ROUNDOFF, Flags, Floats, Ints, largest_magnitude
 from dp_planners.bellman.bounds import Estimate, centre_of, checked_backup
 from dp_planners.bellman.choice import ties
 from dp_planners.bellman.device import Device

@@ -7,9 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dp_envs import MDP
-from dp_envs.arrays import Flags, Floats, Ints
+from dp_envs.interop.observations import Observer
 from dp_envs.model import validation
-from dp_envs.model.readers.observations import Observer
+from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.solving.asking import Observing, as_array, is_agent
 from dp_planners.solving.solution import Solution
 

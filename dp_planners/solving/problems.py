@@ -8,7 +8,7 @@ import gymnasium as gym
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.parameters import hint
+from dp_envs.support.parameters import hint
 
 
 def as_mdp(problem: Any) -> MDP:

@@ -9,9 +9,10 @@ from typing import Any, ClassVar
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dp_envs import MDP, parameters
-from dp_envs.arrays import Array, Flags, Floats, Ints
+from dp_envs import MDP
 from dp_envs.layout import Layout
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Array, Flags, Floats, Ints
 
 
 class Details(ABC):

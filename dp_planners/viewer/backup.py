@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.arrays import Floats
+from dp_envs.support.arrays import Floats
 
 
 class Term(NamedTuple):

@@ -7,9 +7,9 @@ import gymnasium as gym
 import numpy as np
 
 from dp_envs import TabularEnv
+from dp_envs.interop.environment import Env
 from dp_envs.layout import layout_of
-from dp_envs.model.readers.environment import Env
-from dp_envs.parameters import hint
+from dp_envs.support.parameters import hint
 from dp_planners.planners.base import Planner
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
 from dp_planners.planners.registry import as_planner

@@ -7,8 +7,8 @@ from typing import Self
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.arrays import Flags, Floats
 from dp_envs.narration import counted
+from dp_envs.support.arrays import Flags, Floats
 from dp_planners.solving.api import solve
 from dp_planners.solving.solution import Solution
 

@@ -8,9 +8,9 @@ import numpy as np
 from tabulate import tabulate
 
 from dp_envs import Move
-from dp_envs.arrays import Flags, Floats
 from dp_envs.layout import GridLayout, Layout, LineLayout, PlaneLayout
 from dp_envs.narration import counted
+from dp_envs.support.arrays import Flags, Floats
 from dp_planners.solving.api import solve
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.sheet import (

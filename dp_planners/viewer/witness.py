@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 
 from dp_envs import Moment
-from dp_envs.model.readers.environment import Env, StateReader
+from dp_envs.interop.environment import Env, StateReader
 
 
 class Witness(gym.Wrapper[Any, Any, Any, Any]):

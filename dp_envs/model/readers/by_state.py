@@ -5,8 +5,8 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from dp_envs.arrays import Floats
 from dp_envs.model import validation
+from dp_envs.support.arrays import Floats
 
 
 def read_by_state(name: str, given: Any, n_states: int) -> Floats:

@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from dp_envs import parameters
-from dp_envs.arrays import Floats
 from dp_envs.model import validation
 from dp_envs.model.readers.nested import OUTCOME_FORM, read_outcome_lists
 from dp_envs.model.table import Table
 from dp_envs.model.validation import InvalidModelError
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Floats
 
 OutcomeFunction = Callable[[Any, Any], Iterable[tuple[float, Any, float, bool]]]
 Actions = Iterable[Any] | Callable[[Any], Iterable[Any]]

@@ -6,15 +6,15 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from dp_envs import parameters
-from dp_envs.arrays import Flags, Floats, Ints, run_numbers
 from dp_envs.model import validation
 from dp_envs.model.dense import DenseRows
 from dp_envs.model.rows import Rows
 from dp_envs.model.sparse import SparseRows
 from dp_envs.model.table import Table, locate_pairs
 from dp_envs.model.validation import InvalidModelError, Locate
-from dp_envs.threads import in_parallel
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Flags, Floats, Ints, run_numbers
+from dp_envs.support.threads import in_parallel
 
 _LEAST_DENSE_SHARE = 0.3
 _ROWS_SAMPLED_FOR_DENSITY = 100

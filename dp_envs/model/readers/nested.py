@@ -9,11 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from dp_envs.arrays import Floats, Ints, offsets
 from dp_envs.model import validation
 from dp_envs.model.sparse import SparseRows
 from dp_envs.model.table import Table, locate_pairs
 from dp_envs.model.validation import InvalidModelError, Locate
+from dp_envs.support.arrays import Floats, Ints, offsets
 
 OUTCOME_FORM = "(probability, next_state, reward, terminated)"
 _OUTCOME = struct.Struct("4d")

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dp_envs.arrays import offsets
 from dp_envs.model import validation
 from dp_envs.model.sparse import SparseRows
 from dp_envs.model.table import Table, cells_legal_first, locate_cells
+from dp_envs.support.arrays import offsets
 
 
 def read_outcomes(

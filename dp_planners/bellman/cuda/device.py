@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from dp_envs.arrays import Floats, extremes
+from dp_envs.support.arrays import Floats, extremes
 from dp_planners.bellman.cuda.memory import Vector, Workspace
 from dp_planners.bellman.cuda.operator import CudaBellman
 from dp_planners.bellman.device import Device

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from dp_envs.arrays import Floats
+from dp_envs.support.arrays import Floats
 
 _LEAST_SHARE_HELPED = 0.7
 _LONGEST_JUMP_IN_STEPS = 1e5

@@ -4,7 +4,7 @@ from collections.abc import Generator
 
 import numpy as np
 
-from dp_envs.arrays import Floats, largest_magnitude
+from dp_envs.support.arrays import Floats, largest_magnitude
 from dp_planners.bellman.listed import SparseBellman
 from dp_planners.bellman.ordering import Ordering
 from dp_planners.bellman.worklist import Worklist

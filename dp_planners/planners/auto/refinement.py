@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from dp_envs.arrays import Floats, largest_magnitude
+from dp_envs.support.arrays import Floats, largest_magnitude
 from dp_planners.bellman.bracket import ATTEMPTS, SHRINKAGE
 from dp_planners.planners.auto.stages import settle
 from dp_planners.planners.base import Proposal, Task

@@ -10,7 +10,7 @@ from typing import TypeGuard
 
 import numpy as np
 
-from dp_envs.arrays import Floats, largest_magnitude
+from dp_envs.support.arrays import Floats, largest_magnitude
 from dp_planners.bellman.howard import EndlessPolicyError, howard
 from dp_planners.bellman.linear import ChainSolver
 from dp_planners.bellman.listed import SparseBellman

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator
 
 import numpy as np
 
-from dp_envs.arrays import Floats
+from dp_envs.support.arrays import Floats
 from dp_planners.bellman.operator import Backup, Bellman
 from dp_planners.bellman.shifting import shifted, shifted_residual
 from dp_planners.planners.auto.extrapolation import Extrapolator

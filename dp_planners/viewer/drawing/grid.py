@@ -7,7 +7,6 @@ import pygame
 from pygame import Rect, Surface, Vector2
 
 from dp_envs import Cell
-from dp_envs.arrays import Ints
 from dp_envs.layout import GridLayout, Landmark
 from dp_envs.rendering import draw_arrow, draw_panel, draw_text, sprites
 from dp_envs.rendering.palette import (
@@ -23,6 +22,7 @@ from dp_envs.rendering.palette import (
 )
 from dp_envs.rendering.rooms import CELL_SPRITES, Sprite
 from dp_envs.rendering.shapes import square
+from dp_envs.support.arrays import Ints
 from dp_planners.viewer.drawing.colours import LEGEND_HEIGHT, Scale, as_colour
 from dp_planners.viewer.drawing.panel import BoardPanel
 from dp_planners.viewer.sheet import Sheet, short

@@ -7,9 +7,9 @@ import numpy as np
 from PIL import Image
 from pygame import Surface
 
-from dp_envs.files import FilePath, check_writable, replacing
 from dp_envs.rendering import palette, to_array
 from dp_envs.rendering.palette import INK, WHITE, mix
+from dp_envs.support.files import FilePath, check_writable, replacing
 from dp_planners.viewer.drawing.colours import RAMP
 
 _STILL_SUFFIXES = (".png", ".jpg", ".jpeg", ".gif", ".webp", ".bmp", ".tif", ".tiff", ".pdf")

@@ -9,10 +9,10 @@ import pygame
 from numpy.typing import ArrayLike
 from pygame import Rect, Surface
 
-from dp_envs.arrays import Ints
 from dp_envs.rendering import Grid
 from dp_envs.rendering.palette import INK, WHITE
 from dp_envs.rendering.shapes import Point
+from dp_envs.support.arrays import Ints
 from dp_planners.viewer.sheet import Sheet
 
 

@@ -9,12 +9,12 @@ from PIL import Image
 from pygame import Rect, Surface
 
 from dp_envs import MDP, Moment, TabularEnv
-from dp_envs.files import FilePath
+from dp_envs.interop.environment import Env
 from dp_envs.layout import GridLayout, layout_of
-from dp_envs.model.readers.environment import Env
 from dp_envs.narration import Narrator
 from dp_envs.rendering import GridScene, PlainScene, Scene, Window, draw_text, has_display
 from dp_envs.rendering.palette import INK, MUTED, PAPER
+from dp_envs.support.files import FilePath
 from dp_planners.agents.rollout import Episode, rollout
 from dp_planners.solving.api import evaluate, solve
 from dp_planners.solving.solution import Solution

@@ -10,12 +10,12 @@ import numpy as np
 from PIL import Image
 from pygame import Rect, Surface
 
-from dp_envs import parameters
-from dp_envs.arrays import Flags
-from dp_envs.files import FilePath
 from dp_envs.layout import Layout, PlaneLayout, layout_of
 from dp_envs.rendering import draw_text
 from dp_envs.rendering.palette import MUTED, PAPER
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Flags
+from dp_envs.support.files import FilePath
 from dp_planners.planners.base import Planner
 from dp_planners.planners.policy_iteration import PolicyIteration
 from dp_planners.planners.registry import as_planner

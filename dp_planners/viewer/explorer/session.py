@@ -10,9 +10,9 @@ from typing import Any, cast
 import numpy as np
 
 from dp_envs import MDP, Cell, SweepRobotEnv, TabularEnv
-from dp_envs.files import FilePath
+from dp_envs.interop.environment import time_limit
 from dp_envs.layout import layout_of
-from dp_envs.model.readers.environment import time_limit
+from dp_envs.support.files import FilePath
 from dp_planners.agents.rollout import DEFAULT_MAX_STEPS
 from dp_planners.planners.base import Planner
 from dp_planners.planners.registry import planner_names

@@ -7,8 +7,8 @@ from typing import Any
 
 import pygame
 
-from dp_envs.files import FilePath
 from dp_envs.rendering import Window, has_display
+from dp_envs.support.files import FilePath
 from dp_planners.planners.base import Planner
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.choices import TEXTBOOK_PLANNER

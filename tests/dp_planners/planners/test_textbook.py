@@ -13,7 +13,7 @@ import pytest
 import dp_planners as dp
 from dp_envs import ENV_IDS, Move
 
-TABLES = json.loads((Path(__file__).parent / "data" / "textbook.json").read_text())
+TABLES = json.loads((Path(__file__).parents[2] / "data" / "textbook.json").read_text())
 UP, DOWN, LEFT, RIGHT = Move
 FLOORS = {
     "SweepRobot-v0": ("SweepRobot-v0", {}),
@@ -180,7 +180,7 @@ def test_a_course_script_that_knows_nothing_of_masks_or_endings(env_id):
 
 
 def test_the_script_of_the_nine_examples():
-    script = Path(__file__).parents[1] / "scripts" / "course_examples.py"
+    script = Path(__file__).parents[3] / "scripts" / "course_examples.py"
     printed = subprocess.run([sys.executable, script], capture_output=True, text=True, check=True)
     for expected in "Example 9", "30 sweeps", "51 sweeps", "-13.719", "421.414", "1.281800":
         assert expected in printed.stdout

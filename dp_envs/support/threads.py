@@ -11,7 +11,7 @@ from functools import cache
 from itertools import pairwise
 from typing import TypeVar
 
-from dp_envs import parameters
+from dp_envs.support import parameters
 
 Result = TypeVar("Result")
 

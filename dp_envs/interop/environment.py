@@ -6,9 +6,9 @@ from typing import Any
 
 import gymnasium as gym
 
-from dp_envs import parameters
 from dp_envs.model.readers.by_state import numbered_states
 from dp_envs.model.validation import InvalidModelError
+from dp_envs.support import parameters
 
 Env = gym.Env[Any, Any]
 

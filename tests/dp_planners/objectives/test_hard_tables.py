@@ -11,7 +11,7 @@ from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 import dp_planners as dp
 from dp_envs import Room
 
-CASES = json.loads((Path(__file__).parent / "data" / "hard_tables.json").read_text())
+CASES = json.loads((Path(__file__).parents[2] / "data" / "hard_tables.json").read_text())
 SWEEPERS = {"value_iteration", "modified_policy_iteration", "prioritized_sweeping"}
 SLOW = {"slow_discount", "rare_exit_chain"}
 

@@ -8,8 +8,7 @@ import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 
-from dp_envs.arrays import Flags
-from dp_envs.model.readers.environment import (
+from dp_envs.interop.environment import (
     Env,
     keeps_state_in_s,
     layers,
@@ -17,6 +16,7 @@ from dp_envs.model.readers.environment import (
     wrappers_around,
 )
 from dp_envs.model.validation import InvalidModelError
+from dp_envs.support.arrays import Flags
 
 
 class Observer:

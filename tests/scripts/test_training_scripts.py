@@ -8,7 +8,7 @@ import pytest
 
 from dp_envs import ENV_IDS
 
-SCRIPTS = Path(__file__).parent.parent / "scripts"
+SCRIPTS = Path(__file__).parents[2] / "scripts"
 
 
 @pytest.fixture

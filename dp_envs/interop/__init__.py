@@ -1,0 +1,1 @@
+"""All that we know about other people's environments and wrappers, each fact once."""
