@@ -1,7 +1,7 @@
 """Writes files so that a failure leaves what was there whole."""
 
 import os
-import tempfile
+import secrets
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -29,9 +29,16 @@ def replacing(path: FilePath) -> Iterator[Path]:
         yield Path(path)
         return
     target = Path(path).resolve()
-    with tempfile.TemporaryDirectory(dir=target.parent) as folder:
-        draft = Path(folder, target.name)
+    # A sibling, because on Windows a file made in a temporary folder keeps that folder's
+    # owner-only permissions. Writers choose their format by the suffix.
+    draft = target.with_name(f".draft-{secrets.token_hex(8)}{Path(path).suffix}")
+    old_mode = target.stat().st_mode if target.exists() else None
+    # Never more readable than the file that it replaces, even while it is written.
+    draft.touch(0o666 if old_mode is None else old_mode, exist_ok=False)
+    try:
         yield draft
-        if target.exists():
-            draft.chmod(target.stat().st_mode)
+        if old_mode is not None:
+            draft.chmod(old_mode)  # the umask may have cleared some bits
         draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
