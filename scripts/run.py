@@ -2,6 +2,7 @@
 
 python3 scripts/run.py demo        or any other arguments of the dp-gym command
 python3 scripts/run.py test        further arguments go to pytest
+python3 scripts/run.py docs        builds the API reference into build/api
 python3 scripts/run.py benchmark   further arguments go to scripts/benchmark.py
 python3 scripts/run.py benchmark-cuda
 """
@@ -19,6 +20,7 @@ ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TASKS = {
     "test": ["-m", "pytest"],
+    "docs": [ROOT / "scripts" / "api_reference.py"],
     "benchmark": [ROOT / "scripts" / "benchmark.py"],
     "benchmark-cuda": [ROOT / "scripts" / "benchmark_cuda.py"],
 }
