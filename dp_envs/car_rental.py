@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from dp_envs.layouts.layout import PlaneLayout
 from dp_envs.model.factored import Factor
 from dp_envs.model.mdp import MDP
 from dp_envs.model.validation import check_size
@@ -76,7 +77,17 @@ class CarRentalEnv(TabularEnv):
             gamma=gamma,
             start=(max_cars // 2) * (max_cars + 2),
         )
-        super().__init__(mdp.replace(action_labels=range(-max_move, max_move + 1)), **options)
+        moves = range(-max_move, max_move + 1)
+        layout = PlaneLayout(
+            "Car rental",
+            mdp.state_labels,
+            tuple(f"{move:+}" if move else "0" for move in moves),
+            shape=(max_cars + 1, max_cars + 1),
+            axes=("cars at A", "cars at B"),
+            action_axis="cars moved from B to A",
+            idle_action=max_move,
+        )
+        super().__init__(mdp.replace(action_labels=moves, layout=layout), **options)
 
     @cached_property
     def narrator(self) -> RentalNarrator:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dp_envs.episodic import episodic_model
+from dp_envs.layouts.layout import LineLayout
 from dp_envs.model.validation import check_size
 from dp_envs.narration import GamblerNarrator
 from dp_envs.support import parameters
@@ -43,7 +44,9 @@ class CoinGamblerEnv(TabularEnv):
             final=np.isin(capital.ravel(), (0, goal)),
             legal=legal[..., 0],
         )
-        super().__init__(mdp.replace(gamma=gamma, start=goal // 2), **options)
+        labels = mdp.state_labels, mdp.action_labels
+        layout = LineLayout("Coin gambler", *labels, "capital", "stake", live=range(1, goal))
+        super().__init__(mdp.replace(gamma=gamma, start=goal // 2, layout=layout), **options)
 
     @cached_property
     def narrator(self) -> GamblerNarrator:

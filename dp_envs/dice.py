@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dp_envs.episodic import episodic_model
+from dp_envs.layouts.layout import LineLayout
 from dp_envs.model.validation import check_size
 from dp_envs.narration import DiceNarrator
 from dp_envs.support import parameters
@@ -64,8 +65,10 @@ class DiceEnv(TabularEnv):
             np.stack((stop_reward, roll_reward), axis=1),
             final=total.ravel() >= target,
         )
-        labels = [action.name.lower() for action in DiceAction]
-        super().__init__(mdp.replace(gamma=gamma, start=0, action_labels=labels), **options)
+        names = tuple(action.name.lower() for action in DiceAction)
+        layout = LineLayout("Dice game", range(n_states), names, "total", "action", range(target))
+        mdp = mdp.replace(gamma=gamma, start=0, action_labels=names, layout=layout)
+        super().__init__(mdp, **options)
 
     def details(self, state: Any, next_state: Any, action: Any = None) -> Info:
         roll = (next_state - state) * (action == _ROLL)

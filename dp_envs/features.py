@@ -7,11 +7,12 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
-from dp_envs.interop.environment import Env
+from dp_envs.interop import toy_text
+from dp_envs.interop.environment import Env, numbered_states
+from dp_envs.layouts.labels import Coordinates
 from dp_envs.model import validation
-from dp_envs.model.labels import Coordinates
 from dp_envs.model.mdp import MDP
-from dp_envs.model.readers.by_state import numbered_states, read_by_state
+from dp_envs.model.readers.by_state import read_by_state
 
 Features = ArrayLike | Callable[[int], ArrayLike]
 VectorEnv = gym.vector.VectorEnv[Any, Any, Any]
@@ -78,10 +79,6 @@ def _table(
 def _labels(bare: Any) -> Any:
     if isinstance(bare, MDP) or isinstance(bare := getattr(bare, "mdp", bare), MDP):
         return bare.state_labels
-    if hasattr(bare, "nrow") and hasattr(bare, "ncol"):
-        return Coordinates((bare.nrow, bare.ncol))
-    if isinstance(getattr(bare, "shape", None), tuple):
-        return Coordinates(bare.shape)
-    if hasattr(bare, "decode"):
-        return [tuple(bare.decode(state)) for state in range(bare.observation_space.n)]
+    if (labels := toy_text.coordinates(bare)) is not None:
+        return labels
     raise ValueError(f"the states of {type(bare).__name__} have no labels: pass features=")

@@ -5,13 +5,15 @@ A narrator is plain data, and what it says depends on a `Moment` alone.
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
+from dp_envs.layouts.grid import Cell
+from dp_envs.layouts.labels import labels_or_names
+from dp_envs.layouts.moment import Moment
 from dp_envs.model.mdp import MDP
-from dp_envs.moment import Moment
-from dp_envs.room import Cell, Room
+from dp_envs.room import Room
 
 _LONGEST_BAR = 50
 _MOST_CELLS_ACROSS = 40
@@ -31,14 +33,18 @@ class Narrator:
     """Tells of any model, by its labels."""
 
     mdp: MDP
-    title: ClassVar[str] = "Markov decision process"
+
+    @property
+    def title(self) -> str:
+        """The name of the problem."""
+        return self.mdp.layout.title
 
     def text(self, moment: Moment) -> str:
         return f"{self.diagram(moment)}\n{self.caption(moment)}\n{self.score(moment)}\n"
 
     def diagram(self, moment: Moment) -> str:
         names = ", ".join(map(self.action_name, self.legal_actions(moment.state)))
-        return f"State: {self.mdp.state_labels[moment.state]}\nLegal actions: {names}"
+        return f"State: {self.state_name(moment.state)}\nLegal actions: {names}"
 
     def caption(self, moment: Moment) -> str:
         """What the last step did."""
@@ -50,8 +56,13 @@ class Narrator:
         reward, total = signed(moment.reward), signed(moment.total_reward)
         return f"Step {moment.steps}    Reward {reward}    Total {total}"
 
+    def state_name(self, state: int) -> str:
+        """What a state is called."""
+        return str(labels_or_names(self.mdp.state_labels, self.mdp.layout.states)[state])
+
     def action_name(self, action: int) -> str:
-        return str(self.mdp.action_labels[action])
+        """What an action is called."""
+        return str(labels_or_names(self.mdp.action_labels, self.mdp.layout.actions)[action])
 
     def legal_actions(self, state: int) -> list[int]:
         return np.flatnonzero(self.mdp.action_mask[state]).tolist()
@@ -64,7 +75,6 @@ class Narrator:
 @dataclass(frozen=True)
 class GridNarrator(Narrator):
     size: int
-    title = "Small grid"
 
     def diagram(self, moment: Moment) -> str:
         edge = "." * (self.size - 1)
@@ -83,7 +93,6 @@ class RoomNarrator(Narrator):
     room: Room
     cell_rewards: Mapping[Cell, float]
     step_cost: float
-    title = "Sweeping robot"
 
     def diagram(self, moment: Moment) -> str:
         return _map(self.room.rows, moment.state)
@@ -113,7 +122,6 @@ class RentalNarrator(Narrator):
     max_cars: int
     max_move: int
     cars_moved: Callable[[Any, Any, Any], Any]
-    title = "Car rental"
 
     def cars(self, state: int) -> tuple[int, int]:
         return divmod(state, self.max_cars + 1)
@@ -151,7 +159,6 @@ class RentalNarrator(Narrator):
 class DiceNarrator(Narrator):
     target: int
     prize: float
-    title = "Dice game"
 
     def total(self, moment: Moment) -> int:
         """The real total, which the state forgets on stopping."""
@@ -184,7 +191,6 @@ class DiceNarrator(Narrator):
 @dataclass(frozen=True)
 class GamblerNarrator(Narrator):
     goal: int
-    title = "Coin gambler"
 
     def flip(self, moment: Moment) -> str | None:
         """The side that came up, or None if no coin was flipped. Heads wins."""

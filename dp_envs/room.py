@@ -4,25 +4,16 @@ import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from enum import StrEnum
 from pathlib import Path
 from typing import Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dp_envs.layouts.grid import Cell
 from dp_envs.model.validation import check_size
 from dp_envs.support import parameters
 from dp_envs.support.files import replacing
-
-
-class Cell(StrEnum):
-    FLOOR = "."
-    OBSTACLE = "#"
-    CHARGER = "C"
-    RUBBISH = "R"
-    START = "S"
-
 
 _UNKNOWN = re.compile(r"[^.#CRScrs\s]")
 _FILE_NAME = re.compile(r".*\w\.(txt|map)")
@@ -101,9 +92,14 @@ class Room:
     def shape(self) -> tuple[int, int]:
         return len(self.rows), len(self.rows[0])
 
+    @property
+    def marks(self) -> str:
+        """The cells in the order of the states, bottom row first."""
+        return "".join(reversed(self.rows))
+
     def holds(self, cell: Cell) -> NDArray[np.bool_]:
         """For each state, whether it is a cell of this kind."""
-        return np.frombuffer("".join(reversed(self.rows)).encode(), np.uint8) == ord(cell)
+        return np.frombuffer(self.marks.encode(), np.uint8) == ord(cell)
 
     def cell_at(self, state: int) -> Cell:
         row, column = divmod(state, self.shape[1])

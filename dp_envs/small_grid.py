@@ -6,8 +6,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dp_envs.episodic import episodic_model
-from dp_envs.grid import MOVE_LABELS, Move, neighbours
-from dp_envs.model.labels import Coordinates
+from dp_envs.layouts.grid import MOVE_LABELS, Cell, Landmark, Move, neighbours
+from dp_envs.layouts.labels import Coordinates
+from dp_envs.layouts.layout import GridLayout
 from dp_envs.model.validation import check_size
 from dp_envs.narration import GridNarrator
 from dp_envs.support import parameters
@@ -32,11 +33,13 @@ class SmallGridEnv(TabularEnv):
         check_size(size * size, len(Move), cause=f"size={size}")
         final = np.zeros(size * size, bool)
         final[[0, -1]] = True
+        marks = Landmark.GOAL + Cell.FLOOR * (size * size - 2) + Landmark.GOAL
         mdp = episodic_model(1.0, neighbours(size, size)[..., None], -1.0, final=final).replace(
             gamma=gamma,
             start=~final / np.count_nonzero(~final),
             state_labels=Coordinates((size, size)),
             action_labels=MOVE_LABELS,
+            layout=GridLayout("Small grid", range(size * size), MOVE_LABELS, (size, size), marks),
         )
         super().__init__(mdp, **options)
 

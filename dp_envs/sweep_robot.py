@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from dp_envs.episodic import episodic_model
-from dp_envs.grid import MOVE_LABELS, OPPOSITE, Move, neighbours
-from dp_envs.model.labels import Coordinates
+from dp_envs.layouts.grid import MOVE_LABELS, OPPOSITE, Cell, Move, neighbours
+from dp_envs.layouts.labels import Coordinates
+from dp_envs.layouts.layout import GridLayout
 from dp_envs.model.mdp import MDP
 from dp_envs.model.validation import SUM_TOLERANCE, check_size
 from dp_envs.narration import RoomNarrator
-from dp_envs.room import Cell, Room
+from dp_envs.room import Room
 from dp_envs.support import parameters
 from dp_envs.tabular_env import TabularEnv
 
@@ -129,4 +130,7 @@ class SweepRobotEnv(TabularEnv):
             start=starts / starts.sum(),
             state_labels=Coordinates(room.shape),
             action_labels=MOVE_LABELS,
+            layout=GridLayout(
+                "Sweeping robot", range(n_states), MOVE_LABELS, room.shape, room.marks
+            ),
         )

@@ -9,10 +9,10 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
+from dp_envs.layouts.moment import Moment
 from dp_envs.model.mdp import MDP
 from dp_envs.model.rows import running_total
 from dp_envs.model.view import TableView
-from dp_envs.moment import Moment
 from dp_envs.narration import Narrator
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Flags, Floats

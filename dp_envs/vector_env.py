@@ -9,8 +9,8 @@ from gymnasium.vector import AutoresetMode
 from gymnasium.vector.utils import batch_space
 from numpy.typing import ArrayLike, NDArray
 
+from dp_envs.layouts.moment import Moment
 from dp_envs.model.mdp import MDP
-from dp_envs.moment import Moment
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_envs.tabular_env import Info, TabularEnv, start_option

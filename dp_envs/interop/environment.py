@@ -5,10 +5,12 @@ from itertools import takewhile
 from typing import Any
 
 import gymnasium as gym
+from numpy.typing import ArrayLike
 
-from dp_envs.model.readers.by_state import numbered_states
-from dp_envs.model.validation import InvalidModelError
+from dp_envs.interop import toy_text
+from dp_envs.layouts.layout import Layout
 from dp_envs.support import parameters
+from dp_envs.support.errors import InvalidModelError
 
 Env = gym.Env[Any, Any]
 
@@ -28,7 +30,6 @@ _HARMLESS_WRAPPERS = {
     "sb3_contrib": {"ActionMasker"},
 }
 _OBSERVERS_WITH_MEMORY = gym.wrappers.AddRenderObservation, gym.wrappers.DelayObservation
-_TOY_TEXT = "gymnasium.envs.toy_text"
 
 
 def layers(env: Env) -> Iterator[Env]:
@@ -112,8 +113,35 @@ def table_owner(env: Env, *, through_observations: bool = False) -> Any:
 
 def keeps_state_in_s(layer: Env) -> bool:
     """Gymnasium's toy-text environments do too, but only from their first reset."""
-    toy_text = any(kind.__module__.startswith(_TOY_TEXT) for kind in type(layer).__mro__)
-    return hasattr(layer, "s") or (toy_text and hasattr(layer, "P"))
+    return hasattr(layer, "s") or toy_text.is_gymnasiums(layer)
+
+
+def declared_gamma(layer: Env) -> float | None:
+    """The discount that the layer with the table names, else the one that the bare one does."""
+    return getattr(layer, "gamma", getattr(layer.unwrapped, "gamma", None))
+
+
+def declared_start(layer: Env) -> ArrayLike | None:
+    """The start distribution, found likewise. Old Gym called it `isd`."""
+    bare = layer.unwrapped
+    start = getattr(bare, "initial_state_distrib", getattr(bare, "isd", None))
+    return getattr(layer, "initial_state_distrib", start)
+
+
+def layout_of(env: Env, n_states: int, n_actions: int) -> Layout:
+    """How to set out a table of this size that the environment keeps in a plain `P`."""
+    bare, title = env.unwrapped, name_of(env)
+    known = toy_text.layout(bare, title) or getattr(getattr(bare, "mdp", None), "layout", None)
+    if isinstance(known, Layout) and known.size == (n_states, n_actions):
+        return known
+    return Layout(title, range(n_states), range(n_actions))
+
+
+def numbered_states(space: gym.Space[Any], user: str) -> int:
+    """How many states a space holds, if it is one of state numbers."""
+    if not isinstance(space, gym.spaces.Discrete) or space.start:
+        raise ValueError(f"{user} needs states numbered from 0, not {space}")
+    return int(space.n)
 
 
 class StateReader:
@@ -144,8 +172,7 @@ class StateReader:
 
     def discount(self, gamma: float | None) -> float:
         """The caller's gamma, else the environment's own, else 1. It reads no table."""
-        if gamma is None:
-            gamma = getattr(self._layer, "gamma", getattr(self._layer.unwrapped, "gamma", None))
+        gamma = declared_gamma(self._layer) if gamma is None else gamma
         return 1.0 if gamma is None else parameters.probability("gamma", gamma)
 
 

@@ -15,8 +15,8 @@ from dp_envs.interop.environment import (
     table_layer,
     wrappers_around,
 )
-from dp_envs.model.validation import InvalidModelError
 from dp_envs.support.arrays import Flags
+from dp_envs.support.errors import InvalidModelError
 
 
 class Observer:

@@ -8,10 +8,11 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dp_envs.interop.environment import Env, table_owner
+from dp_envs.interop.environment import Env, declared_gamma, declared_start, layout_of, table_owner
+from dp_envs.layouts.labels import Coordinates
+from dp_envs.layouts.layout import Layout, natural_layout
 from dp_envs.model import validation
 from dp_envs.model.factored import Factor
-from dp_envs.model.labels import Coordinates
 from dp_envs.model.readers.factors import read_factors
 from dp_envs.model.readers.function import Actions, OutcomeFunction, explore
 from dp_envs.model.readers.matrices import read_arrays, read_pairs
@@ -37,6 +38,7 @@ class MDP(FieldsOnly):
     action_labels: Sequence[Hashable]
     gamma: float | None = None
     _start: Floats | None = None
+    _layout: Layout | None = None
 
     @classmethod
     def from_table(
@@ -54,19 +56,17 @@ class MDP(FieldsOnly):
     def from_env(
         cls, env: Env, *, gamma: float | None = None, start: ArrayLike | None = None
     ) -> "MDP":
-        """Read an environment's table, mask, start distribution and discount.
+        """Read an environment's table, mask, start distribution, discount and layout.
 
         A wrapper that may change the problem is refused, unless it has a `P` of its own.
         """
         owner = table_owner(env)
-        if not isinstance(owner.P, TableView):
-            bare = env.unwrapped
-            if gamma is None:
-                gamma = getattr(owner, "gamma", getattr(bare, "gamma", None))
-            if start is None:
-                start = getattr(bare, "initial_state_distrib", getattr(bare, "isd", None))
-                start = getattr(owner, "initial_state_distrib", start)
-        return cls.from_table(owner.P, gamma=gamma, start=start)
+        if isinstance(owner.P, TableView):
+            return cls.from_table(owner.P, gamma=gamma, start=start)
+        gamma = declared_gamma(owner) if gamma is None else gamma
+        start = declared_start(owner) if start is None else start
+        mdp = cls.from_table(owner.P, gamma=gamma, start=start)
+        return mdp.replace(layout=layout_of(env, mdp.n_states, mdp.n_actions))
 
     @classmethod
     def from_pairs(
@@ -176,8 +176,9 @@ class MDP(FieldsOnly):
         start: ArrayLike | None = None,
         state_labels: Sequence[Hashable] | None = None,
         action_labels: Sequence[Hashable] | None = None,
+        layout: Layout | None = None,
     ) -> Self:
-        """The same transitions with another discount, start or labels."""
+        """The same transitions with another discount, start, labels or layout."""
         changes: dict[str, Any] = {}
         if gamma is not None:
             changes["gamma"] = parameters.probability("gamma", gamma)
@@ -187,6 +188,11 @@ class MDP(FieldsOnly):
             changes["state_labels"] = _labels("state_labels", state_labels, self.n_states)
         if action_labels is not None:
             changes["action_labels"] = _labels("action_labels", action_labels, self.n_actions)
+        if layout is not None and layout.size != (size := (self.n_states, self.n_actions)):
+            raise ValueError(f"layout must have {size} states and actions, not {layout.size}")
+        # A layout names the states and the actions, so new labels outdate it.
+        if layout is not None or state_labels is not None or action_labels is not None:
+            changes["_layout"] = layout
         return replace(self, **changes) if changes else self
 
     def unmasked(self) -> Self:
@@ -214,6 +220,11 @@ class MDP(FieldsOnly):
         if self._start is None:
             return read_only(np.full(self.n_states, 1 / self.n_states))
         return read_only(self._start)
+
+    @property
+    def layout(self) -> Layout:
+        """How tables and pictures set out the states: as given, else as the labels suggest."""
+        return self._layout or natural_layout(self.state_labels, self.action_labels)
 
     @property
     def P(self) -> TableView:

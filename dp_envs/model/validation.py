@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dp_envs.support.arrays import ROUNDOFF, Flags, Floats, Ints, run_lengths
+from dp_envs.support.errors import InvalidModelError as InvalidModelError
 from dp_envs.support.threads import in_parallel
 
 MAX_PAIRS = 100_000_000
@@ -16,10 +17,6 @@ _ENTRIES_IN_CACHE = 100_000
 
 Locate = Callable[[int], str]
 """Names a row for a message, as in "state 3, action 1"."""
-
-
-class InvalidModelError(ValueError):
-    """The input is no Markov decision process. The message names the place and the cause."""
 
 
 def check_size(n_states: int, n_actions: int, n_transitions: int = 0, cause: str = "") -> None:

@@ -2,7 +2,7 @@
 
 from pygame import Rect, Surface
 
-from dp_envs.moment import Moment
+from dp_envs.layouts.moment import Moment
 from dp_envs.narration import DiceNarrator, signed
 from dp_envs.rendering import sprites
 from dp_envs.rendering.palette import BLUE, GREEN, INK, MUTED, SKY, VERMILION, WHITE, mix

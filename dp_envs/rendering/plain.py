@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from pygame import Rect, Surface
 
-from dp_envs.moment import Moment
+from dp_envs.layouts.moment import Moment
 from dp_envs.narration import Narrator, signed
 from dp_envs.rendering.palette import BLUE, INK, LINE, MUTED, WHITE, Colour, readable_on
 from dp_envs.rendering.scene import Scene
@@ -50,7 +50,7 @@ class PlainScene(Scene[Narrator]):
     def _draw_state(
         self, surface: Surface, card: Rect, heading: str, state: int, colour: Colour
     ) -> None:
-        label, ink = str(self.narrator.mdp.state_labels[state]), readable_on(colour)
+        label, ink = self.narrator.state_name(state), readable_on(colour)
         draw_panel(surface, card, colour)
         draw_text(surface, heading, (card.centerx, card.top + 32), 26, ink)
         draw_text(surface, label, (card.centerx, card.top + 94), 48, ink, max_width=card.w - 28)
@@ -68,5 +68,5 @@ class PlainScene(Scene[Narrator]):
             chances[next_state] += probability
             mean += probability * reward
         likeliest = max(chances, key=chances.__getitem__)
-        outlook = f"{100 * chances[likeliest]:.3g}% to {mdp.state_labels[likeliest]}"
+        outlook = f"{100 * chances[likeliest]:.3g}% to {self.narrator.state_name(likeliest)}"
         return [self.narrator.action_name(action), signed(mean), outlook]

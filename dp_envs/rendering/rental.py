@@ -4,7 +4,7 @@ import math
 
 from pygame import Rect, Surface
 
-from dp_envs.moment import Moment
+from dp_envs.layouts.moment import Moment
 from dp_envs.narration import RentalNarrator, counted
 from dp_envs.rendering import sprites
 from dp_envs.rendering.palette import INK, LINE, MUTED, ORANGE, SKY, SLATE, WHITE, mix

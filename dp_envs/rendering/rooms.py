@@ -5,8 +5,8 @@ from collections.abc import Callable
 import numpy as np
 from pygame import Rect, Surface
 
-from dp_envs.grid import Move
-from dp_envs.moment import Moment
+from dp_envs.layouts.grid import Cell, Move
+from dp_envs.layouts.moment import Moment
 from dp_envs.narration import GridNarrator, RoomNarrator, signed
 from dp_envs.rendering import sprites
 from dp_envs.rendering.grid import Grid
@@ -14,7 +14,6 @@ from dp_envs.rendering.palette import BLUE, GREEN, INK, MUTED, SKY, SLATE, VERMI
 from dp_envs.rendering.scene import Scene, Teller
 from dp_envs.rendering.shapes import draw_panel, square
 from dp_envs.rendering.text import draw_text
-from dp_envs.room import Cell
 
 Sprite = Callable[[Surface, Rect], None]
 

@@ -2,7 +2,7 @@
 
 from pygame import Vector2
 
-from dp_envs.grid import Move
+from dp_envs.layouts.grid import Move
 from dp_envs.rendering.palette import (
     BLUE,
     GREEN,

@@ -25,7 +25,7 @@ _FIELDS = (
 
 def solution_fields(solution: Solution, *, q: bool) -> dict[str, Any]:
     fields = {name: getattr(solution, name) for name in _FIELDS + ("q_values",) * q}
-    return fields | {"actions": [str(action) for action in solution.layout.actions]}
+    return fields | {"actions": [str(action) for action in solution.mdp.layout.actions]}
 
 
 def strict_json(content: Any) -> str:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dp_envs import MDP
-from dp_envs.layout import layout_of
 from dp_envs.model import validation
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Floats
@@ -153,7 +152,7 @@ def _prepare(
         judge = FiniteHorizon(mdp, bellman, goal, accuracy, place, steps)
     else:
         judge = ExpectedReturn(mdp, bellman, goal, accuracy, place)
-    return Run(judge, planner, start, tol is None, max_iterations, layout_of(problem, mdp))
+    return Run(judge, planner, start, tol is None, max_iterations)
 
 
 def _gpu_for(planner: Planner, criterion: str) -> Device:

@@ -8,7 +8,6 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dp_envs.layout import Layout
 from dp_envs.support.arrays import ROUNDOFF, Floats, largest_magnitude
 from dp_planners.bellman.bounds import Estimate
 from dp_planners.errors import NotConvergedError
@@ -29,7 +28,6 @@ class Run:
     start: Floats
     may_relax: bool
     max_iterations: int | None
-    layout: Layout
     _last: Proposal = field(init=False)
     _iterations: int = 0
     _sweeps: int = 0
@@ -167,7 +165,6 @@ class Run:
             sweeps=self._sweeps,
             method=method if criterion.device.on_cpu else f"{method} on the GPU",
             evaluated=criterion.goal.policy is not None,
-            layout=self.layout,
             _details=criterion.details(fetched, estimate, converged),
         )
 

@@ -10,7 +10,6 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from dp_envs import MDP
-from dp_envs.layout import Layout
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Array, Flags, Floats, Ints
 
@@ -62,8 +61,6 @@ class Solution:
     """What the planner did, in words."""
     evaluated: bool
     """Whether `values` are those of a given policy, and not the best."""
-    layout: Layout
-    """How the problem is set out in tables and pictures."""
     _details: Details
     _repr_png_: ClassVar[Callable[["Solution"], bytes]]
     """Jupyter's picture. The package supplies it, from the viewer."""

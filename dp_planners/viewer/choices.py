@@ -8,7 +8,6 @@ import numpy as np
 
 from dp_envs import TabularEnv
 from dp_envs.interop.environment import Env
-from dp_envs.layout import layout_of
 from dp_envs.support.parameters import hint
 from dp_planners.planners.base import Planner
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
@@ -55,7 +54,7 @@ def named_policy(env: Env, name: str) -> Any:
     if name == "uniform":
         return name
     mdp = as_mdp(env)
-    names = [str(action).removeprefix("+") for action in layout_of(env, mdp).actions]
+    names = [str(action).removeprefix("+") for action in mdp.layout.actions]
     numbers = {} if any(map(str.isdigit, names)) else dict(enumerate(names))
     name = numbers.get(int(name), name) if name.isdecimal() else name
     if name.removeprefix("+") not in names:

@@ -8,7 +8,7 @@ import numpy as np
 from tabulate import tabulate
 
 from dp_envs import Move
-from dp_envs.layout import GridLayout, Layout, LineLayout, PlaneLayout
+from dp_envs.layouts.layout import GridLayout, Layout, LineLayout, PlaneLayout
 from dp_envs.narration import counted
 from dp_envs.support.arrays import Flags, Floats
 from dp_planners.solving.api import solve
@@ -33,7 +33,7 @@ def describe(solution: Any, *, q: bool = False) -> str:
     A large model is summarised.
     """
     solution = solution if isinstance(solution, Solution) else solve(solution)
-    mdp, layout = solution.mdp, solution.layout
+    mdp, layout = solution.mdp, solution.mdp.layout
     size = f"{counted(mdp.n_states, 'state')}, {counted(mdp.n_actions, 'action')}"
     heading = [
         f"{layout.title}: {size}, {criterion_words(solution)}",
@@ -136,7 +136,7 @@ def _arranged(layout: GridLayout | PlaneLayout, texts: list[str]) -> str:
 
 
 def _summary(solution: Solution) -> list[str]:
-    layout = solution.layout
+    layout = solution.mdp.layout
     values, policy = solution.at_start(solution.values), solution.at_start(solution.policy)
     low, high = int(values.argmin()), int(values.argmax())
     spread = (

@@ -2,12 +2,13 @@
 
 import csv
 import sys
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 from numbers import Real
 from typing import Any, TextIO
 
 import numpy as np
 
+from dp_envs.layouts.labels import labels_or_names
 from dp_planners.planners.base import Planner
 from dp_planners.solving.api import iterate
 from dp_planners.solving.solution import Solution
@@ -50,7 +51,7 @@ def sweeps_q(planner: str | Planner) -> bool:
 
 
 def _text(solution: Solution, q: bool) -> str:
-    layout, sheet = solution.layout, Sheet.of(solution)
+    layout, sheet = solution.mdp.layout, Sheet.of(solution)
     heading = f"After {progress_words(solution)}; largest change {solution.largest_change:.3g}"
     if q:
         return f"{heading}\n{q_table(layout, sheet, range(solution.mdp.n_states))}"
@@ -59,18 +60,15 @@ def _text(solution: Solution, q: bool) -> str:
 
 def _rows(solution: Solution, q: bool) -> Iterator[list[Any]]:
     mdp, sheet = solution.mdp, Sheet.of(solution)
-    actions = _named(mdp.action_labels, solution.layout.actions)
-    for state, label in enumerate(map(_inert, _named(mdp.state_labels, solution.layout.states))):
+    actions = labels_or_names(mdp.action_labels, mdp.layout.actions)
+    for state, label in enumerate(
+        map(_inert, labels_or_names(mdp.state_labels, mdp.layout.states))
+    ):
         if not q:
             yield [state, label, float(sheet.values[state])]
             continue
         for action in np.flatnonzero(sheet.legal[state]).tolist():
             yield [state, label, _inert(actions[action]), float(sheet.q_values[state, action])]
-
-
-def _named(in_model: Sequence[Hashable], in_layout: Sequence[Hashable]) -> Sequence[Hashable]:
-    """A toy-text environment's model has only numbers, and its layout may have names."""
-    return in_layout if in_model == range(len(in_model)) else in_model
 
 
 def _inert(label: Hashable) -> Hashable:

@@ -2,7 +2,6 @@
 
 from typing import Any
 
-import gymnasium as gym
 import numpy as np
 
 from dp_envs.model import validation
@@ -25,10 +24,3 @@ def read_by_state(name: str, given: Any, n_states: int) -> Floats:
         state = finite.argmin()
         raise ValueError(f"{name} must be finite, but state {state} has {table[state]}")
     return table
-
-
-def numbered_states(space: gym.Space[Any], user: str) -> int:
-    """How many states a space holds, if it is one of state numbers."""
-    if not isinstance(space, gym.spaces.Discrete) or space.start:
-        raise ValueError(f"{user} needs states numbered from 0, not {space}")
-    return int(space.n)

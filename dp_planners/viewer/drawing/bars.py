@@ -6,7 +6,7 @@ import numpy as np
 import pygame
 from pygame import Rect, Surface
 
-from dp_envs.layout import Layout
+from dp_envs.layouts.layout import Layout
 from dp_envs.rendering import draw_text
 from dp_envs.rendering.palette import BLUE, INK, LINE, MUTED, ORANGE, SLATE, VERMILION, WHITE
 from dp_envs.rendering.shapes import Point, square

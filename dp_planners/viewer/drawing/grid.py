@@ -7,7 +7,8 @@ import pygame
 from pygame import Rect, Surface, Vector2
 
 from dp_envs import Cell
-from dp_envs.layout import GridLayout, Landmark
+from dp_envs.layouts.grid import Landmark
+from dp_envs.layouts.layout import GridLayout
 from dp_envs.rendering import draw_arrow, draw_panel, draw_text, sprites
 from dp_envs.rendering.palette import (
     GREEN,

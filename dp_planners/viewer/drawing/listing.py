@@ -6,7 +6,7 @@ import numpy as np
 import pygame
 from pygame import Rect, Surface
 
-from dp_envs.layout import Layout
+from dp_envs.layouts.layout import Layout
 from dp_envs.rendering import draw_panel, draw_text
 from dp_envs.rendering.palette import INK, LINE, MUTED, WHITE, Colour, readable_on
 from dp_envs.rendering.shapes import Point

@@ -6,7 +6,7 @@ import numpy as np
 import pygame
 from pygame import Rect, Surface
 
-from dp_envs.layout import PlaneLayout
+from dp_envs.layouts.layout import PlaneLayout
 from dp_envs.rendering import draw_text
 from dp_envs.rendering.palette import INK, LINE, MUTED, readable_on
 from dp_planners.viewer.drawing.colours import LEGEND_HEIGHT, Scale, as_colour

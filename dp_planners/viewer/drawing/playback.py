@@ -8,9 +8,9 @@ from typing import Any
 from PIL import Image
 from pygame import Rect, Surface
 
-from dp_envs import MDP, Moment, TabularEnv
+from dp_envs import Moment, TabularEnv
 from dp_envs.interop.environment import Env
-from dp_envs.layout import GridLayout, layout_of
+from dp_envs.layouts.layout import GridLayout
 from dp_envs.narration import Narrator
 from dp_envs.rendering import GridScene, PlainScene, Scene, Window, draw_text, has_display
 from dp_envs.rendering.palette import INK, MUTED, PAPER
@@ -69,7 +69,7 @@ class Theatre:
     """The environment's own scene. The policy is on its floor if it is a grid, else beside it."""
 
     def __init__(self, env: Env, solution: Solution) -> None:
-        self._solution, self._layout = solution, layout_of(env, solution.mdp)
+        self._solution, self._layout = solution, solution.mdp.layout
         self._sheet_at = lru_cache(maxsize=1)(partial(Sheet.as_played, solution))
         self._floor: GridPanel | None = None
         self._scene: Scene[Narrator]
@@ -77,13 +77,13 @@ class Theatre:
         if isinstance(bare, TabularEnv):
             self._scene = bare.scene
         else:
-            self._scene = PlainScene(self._narrator(solution.mdp))
+            self._scene = PlainScene(Narrator(solution.mdp))
         if isinstance(layout, GridLayout):
             self._floor = GridPanel(layout, Scene.stage)
             if isinstance(self._scene, GridScene):
                 self._floor.grid = self._scene.grid
             else:
-                self._scene = _BareGridScene(self._narrator(solution.mdp), self._floor)
+                self._scene = _BareGridScene(Narrator(solution.mdp), self._floor)
         self.size = Scene.size[0] + (0 if self._floor else _SIDE_WIDTH), Scene.size[1]
 
     def draw(self, surface: Surface, moment: Moment) -> None:
@@ -130,14 +130,6 @@ class Theatre:
         has_own_legend = isinstance(self._scene, GridScene)
         (floor.draw_cells if has_own_legend else floor.draw)(surface, sheet)
         floor.clear(surface, state)
-
-    def _narrator(self, mdp: MDP) -> Narrator:
-        class Titled(Narrator):
-            title = self._layout.title
-
-        return Titled(
-            mdp.replace(state_labels=self._layout.states, action_labels=self._layout.actions)
-        )
 
 
 class _BareGridScene(Scene[Narrator]):

@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 from pygame import Rect, Surface
 
-from dp_envs.layout import Layout, PlaneLayout, layout_of
+from dp_envs.layouts.layout import Layout, PlaneLayout
 from dp_envs.rendering import draw_text
 from dp_envs.rendering.palette import MUTED, PAPER
 from dp_envs.support import parameters
@@ -45,7 +45,9 @@ def plot(
     """
     solution = solution if isinstance(solution, Solution) else solve(solution)
     t = parameters.integer("t", t, 0, (solution.horizon or 1) - 1)
-    return _kept(_picture(solution.layout, Sheet.of(solution, t), q, *_words(solution, t)), path)
+    return _kept(
+        _picture(solution.mdp.layout, Sheet.of(solution, t), q, *_words(solution, t)), path
+    )
 
 
 def png_of(solution: Solution) -> bytes:
@@ -97,7 +99,7 @@ def plot_policies(
         check_path(path, moving=False)
     env = as_env(problem)
     mdp = as_mdp(env)
-    layout = layout_of(env, mdp)
+    layout = mdp.layout
     planner = _policy_iteration(layout) if planner is None else as_planner(planner)
     policies: list[Flags] = []
     if planner.goal.initial_policy is not None:

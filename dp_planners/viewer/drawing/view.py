@@ -4,7 +4,7 @@ import math
 
 from pygame import Rect
 
-from dp_envs.layout import GridLayout, Layout, LineLayout, PlaneLayout
+from dp_envs.layouts.layout import GridLayout, Layout, LineLayout, PlaneLayout
 from dp_planners.viewer.drawing.bars import SERIES_COLOURS, ActionChart, QBars, QChart, ValueBars
 from dp_planners.viewer.drawing.colours import LEGEND_HEIGHT
 from dp_planners.viewer.drawing.grid import GridPanel

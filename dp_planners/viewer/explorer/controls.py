@@ -10,7 +10,7 @@ import pygame
 from pygame import Event, Rect
 
 from dp_envs import Cell, Move, SweepRobotEnv
-from dp_envs.layout import GridLayout
+from dp_envs.layouts.layout import GridLayout
 from dp_envs.rendering.shapes import Point
 from dp_planners.errors import NotConvergedError
 from dp_planners.viewer.drawing.panel import BoardPanel, Panel
@@ -60,7 +60,7 @@ class Controls:
         walk = self.session.walk
         focus = self.focus if walk is None else walk.moment.state
         area = VIEW.union(SIDE) if self.wide else VIEW
-        return panels(self.session.layout, area, q=self.q, focus=focus, span=self.span)
+        return panels(self.session.mdp.layout, area, q=self.q, focus=focus, span=self.span)
 
     def bindings(self) -> list[Binding]:
         """The keys that work now. The screen lists these very ones."""
@@ -78,7 +78,7 @@ class Controls:
             )
             leave = Binding("K", "back to planning", {pygame.K_k: lambda: session.step(0)})
             return [*self._playing(walk), again, leave, roll, show_q, *window]
-        grid = isinstance(session.layout, GridLayout)
+        grid = isinstance(session.mdp.layout, GridLayout)
         return [
             _two_way("Left Right", "step", pygame.K_LEFT, pygame.K_RIGHT, session.step),
             Binding("Space", "run, pause", {pygame.K_SPACE: session.run_or_pause}, session.running),
@@ -145,7 +145,7 @@ class Controls:
             self.session.place(state, self._painting)
 
     def _turn_wheel(self, direction: int) -> None:
-        layout = self.session.layout
+        layout = self.session.mdp.layout
         if self._points_at_side():
             self.scroll = max(self.scroll - direction * _SCROLL_LINES, 0)
         elif isinstance(layout, GridLayout):
@@ -198,7 +198,7 @@ class Controls:
         return [*tools, Binding("S", "save the room", {pygame.K_s: save})]
 
     def _playing(self, walk: Walk) -> list[Binding]:
-        layout = self.session.layout
+        layout = self.session.mdp.layout
 
         def take(action: int) -> None:
             if walk.over:

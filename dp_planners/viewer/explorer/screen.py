@@ -22,7 +22,9 @@ _CURVE_HEIGHT = 136
 def draw_screen(surface: Surface, controls: Controls) -> None:
     session, walk = controls.session, controls.session.walk
     surface.fill(PAPER)
-    draw_header(surface, session.layout.title, _settings_words(session), _progress_words(session))
+    draw_header(
+        surface, session.mdp.layout.title, _settings_words(session), _progress_words(session)
+    )
     sheet = session.sheet
     for panel in controls.panels():
         panel.draw(surface, sheet)

@@ -11,7 +11,6 @@ import numpy as np
 
 from dp_envs import MDP, Cell, SweepRobotEnv, TabularEnv
 from dp_envs.interop.environment import time_limit
-from dp_envs.layout import layout_of
 from dp_envs.support.files import FilePath
 from dp_planners.agents.rollout import DEFAULT_MAX_STEPS
 from dp_planners.planners.base import Planner
@@ -44,11 +43,9 @@ class Session:
     ) -> None:
         env = as_env(problem)
         self.mdp = as_mdp(env)
-        self.layout = layout_of(env, self.mdp)
         bare = env.unwrapped
         ours = isinstance(bare, TabularEnv) and bare.mdp.table is self.mdp.table
-        named = self.mdp.replace(action_labels=self.layout.actions)
-        self.env = cast(TabularEnv, bare) if ours else TabularEnv(named)
+        self.env = cast(TabularEnv, bare) if ours else TabularEnv(self.mdp)
         self.settings, self.save_to = dict(settings), save_to
         self.speed, self.running = 4, False
         self.walk: Walk | None = None
@@ -149,7 +146,6 @@ class Session:
             return
         self.env = robot.with_room(robot.room.with_cell(state, cell))
         self.mdp = self.env.mdp
-        self.layout = layout_of(self.env, self.mdp)
         self.planning.stop()
         self._begin()
         self.running = True

@@ -8,7 +8,7 @@ import numpy as np
 import pygame
 from pygame import Rect, Surface
 
-from dp_envs.layout import GridLayout
+from dp_envs.layouts.layout import GridLayout
 from dp_envs.narration import counted, signed
 from dp_envs.rendering import draw_text
 from dp_envs.rendering.palette import BLUE, INK, LINE, MUTED, PAPER, VERMILION, WHITE, Colour
@@ -71,7 +71,7 @@ def draw_curve(surface: Surface, area: Rect, curve: list[tuple[float, float]], s
 
 def draw_backup(surface: Surface, area: Rect, session: Session, state: int, scroll: int) -> int:
     """Returns `scroll`, held within the lines that there are."""
-    sheet, layout, solution = session.sheet, session.layout, session.planning.solution
+    sheet, layout, solution = session.sheet, session.mdp.layout, session.planning.solution
     gain = solution and solution.gain
     backups = backup_of(session.mdp, state, sheet.next_values, session.gamma, gain or 0.0)
     totals = np.array([backup.total for backup in backups])
@@ -94,7 +94,7 @@ def draw_backup(surface: Surface, area: Rect, session: Session, state: int, scro
 
 
 def draw_walk(surface: Surface, area: Rect, session: Session, walk: Walk) -> None:
-    layout, moment = session.layout, walk.moment
+    layout, moment = session.mdp.layout, walk.moment
     if walk.over:
         state = "The episode is over" if moment.terminated else "Time is up"
     else:
@@ -119,7 +119,7 @@ def draw_walk(surface: Surface, area: Rect, session: Session, walk: Walk) -> Non
 
 
 def _backup_lines(session: Session, backup: ActionBackup, best: float) -> list[Line]:
-    layout, is_best = session.layout, math.isclose(backup.total, best, rel_tol=1e-9)
+    layout, is_best = session.mdp.layout, math.isclose(backup.total, best, rel_tol=1e-9)
     name = session.env.narrator.action_name(backup.action) + ("  (best)" if is_best else "")
     lines = [Line((name, short(backup.total, 7)), *((WHITE, BLUE) if is_best else (INK, PAPER)))]
     shown = backup.terms if len(backup.terms) <= _MOST_TERMS else backup.terms[: _MOST_TERMS - 2]

@@ -1,6 +1,5 @@
 """The explorer's window and its loop."""
 
-import dataclasses
 import time
 from contextlib import closing
 from typing import Any
@@ -48,14 +47,13 @@ def explore(
             else:
                 explorer.window.wait(_FRAME_SECONDS)
             before = now
-    solution = session.planning.solution
-    return solution and dataclasses.replace(solution, layout=session.layout)
+    return session.planning.solution
 
 
 class Explorer:
     def __init__(self, session: Session, *, q: bool = False) -> None:
         self.session, self.controls = session, Controls(session, q=q)
-        self.window = Window(SIZE, f"dp-gym: {session.layout.title}")
+        self.window = Window(SIZE, f"dp-gym: {session.mdp.layout.title}")
         self._drawn: tuple[Any, ...] = ()
 
     def update(self, seconds: float) -> bool:

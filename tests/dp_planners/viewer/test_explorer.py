@@ -333,7 +333,7 @@ def test_explore_returns_the_step_on_the_screen_at_escape(explore, monkeypatch):
     monkeypatch.setattr(window, "Explorer", Patient)
     monkeypatch.setattr(window.Window, "show", type_a_key)
     solution = dp.explore("SweepRobot-v0")
-    assert (solution.sweeps, solution.layout.title) == (2, "Sweeping robot")
+    assert (solution.sweeps, solution.mdp.layout.title) == (2, "Sweeping robot")
 
 
 class Patient(window.Explorer):

@@ -40,7 +40,7 @@ PROBLEMS = {
 
 
 def drawn(solution, sheet, q=False):
-    surface, (panel, *_) = pygame.Surface(AREA.size), panels(solution.layout, AREA, q=q)
+    surface, (panel, *_) = pygame.Surface(AREA.size), panels(solution.mdp.layout, AREA, q=q)
     panel.draw(surface, sheet)
     return surface, panel
 
@@ -74,7 +74,7 @@ def test_each_tied_move_gets_an_arrow_that_points_its_way(env_id):
 
     def ink(*names):
         best = sheet.best.copy()
-        best[state] = [name in names for name in solution.layout.actions]
+        best[state] = [name in names for name in solution.mdp.layout.actions]
         surface, panel = drawn(solution, dataclasses.replace(sheet, best=best))
         return (to_array(surface.subsurface(panel.rect_of(state))) == INK).all(axis=-1)
 
@@ -119,7 +119,8 @@ def test_jupyter_gets_the_plot_even_after_pickling():
     copy = pickle.loads(pickle.dumps(solution))
     picture = Image.open(io.BytesIO(copy._repr_png_()))
     assert picture.tobytes() == dp.plot(solution).tobytes()
-    assert picture.tobytes() != dp.plot(solution.mdp).tobytes()
+    assert picture.tobytes() == dp.plot(solution.mdp).tobytes()
+    assert picture.tobytes() != dp.plot(gym.make("FrozenLake-v1").unwrapped.P).tobytes()
 
 
 def test_a_plan_with_a_horizon_is_drawn_at_any_time_step():

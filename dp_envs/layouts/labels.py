@@ -1,7 +1,7 @@
-"""Names for states that are points of a grid."""
+"""Labels for states and actions."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -28,3 +28,8 @@ class Coordinates(Sequence[tuple[int, ...]]):
             return int(np.ravel_multi_index(value, self.shape))
         except (TypeError, ValueError):
             raise ValueError(f"{value!r} is no point of a grid of shape {self.shape}") from None
+
+
+def labels_or_names(labels: Sequence[Hashable], names: Sequence[Hashable]) -> Sequence[Hashable]:
+    """A model's labels, unless they are mere numbers: then its layout's names."""
+    return names if labels == range(len(labels)) else labels

@@ -1,13 +1,33 @@
-"""Moves on a grid whose row 0 is at the bottom. State = width * row + column."""
+"""Moves and marks on a grid whose row 0 is at the bottom. State = width * row + column."""
 
-from enum import IntEnum
+from enum import IntEnum, StrEnum
 
 import numpy as np
 
 from dp_envs.support.arrays import Ints
 
 
+class Cell(StrEnum):
+    """What a cell of a room holds. Each value is its character in a map."""
+
+    FLOOR = "."
+    OBSTACLE = "#"
+    CHARGER = "C"
+    RUBBISH = "R"
+    START = "S"
+
+
+class Landmark(StrEnum):
+    """What other grids have, besides the cells of a room."""
+
+    GOAL = "G"
+    HOLE = "H"
+    CLIFF = "X"
+
+
 class Move(IntEnum):
+    """The four actions of our grids."""
+
     UP = 0
     DOWN = 1
     LEFT = 2
