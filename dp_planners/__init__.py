@@ -31,12 +31,12 @@ from dp_planners.solving.api import evaluate, iterate, solve
 from dp_planners.solving.solution import Solution
 
 if TYPE_CHECKING:
-    from dp_planners.viewer.comparison import compare
     from dp_planners.viewer.drawing.playback import play
     from dp_planners.viewer.drawing.plots import plot, plot_policies, record
     from dp_planners.viewer.explorer.window import explore
-    from dp_planners.viewer.tables import describe
-    from dp_planners.viewer.traces import trace
+    from dp_planners.viewer.text.comparison import compare
+    from dp_planners.viewer.text.tables import describe
+    from dp_planners.viewer.text.traces import trace
 
 __all__ = [
     "MDP",
@@ -91,14 +91,14 @@ __all__ = [
 
 # Imported on first use, so that planning never waits for pygame.
 _VIEWER = {
-    "compare": "comparison",
-    "describe": "tables",
+    "compare": "text.comparison",
+    "describe": "text.tables",
     "explore": "explorer.window",
     "play": "drawing.playback",
     "plot": "drawing.plots",
     "plot_policies": "drawing.plots",
     "record": "drawing.plots",
-    "trace": "traces",
+    "trace": "text.traces",
 }
 
 

@@ -7,6 +7,7 @@ own copy of one is drawn like the original.
 from collections.abc import Sequence
 from typing import Any
 
+import gymnasium as gym
 import numpy as np
 
 from dp_envs.layouts.grid import Cell, Landmark
@@ -16,6 +17,12 @@ from dp_envs.layouts.layout import GridLayout, Layout
 _PACKAGE = "gymnasium.envs.toy_text"
 _TAXI_ACTIONS = ("south", "north", "east", "west", "pick up", "drop off")
 _TAXI_PLACES = "RGYBT"  # The four stands, and the taxi itself.
+
+
+def registered_ids() -> list[str]:
+    """Their ids, in the installed version of Gymnasium."""
+    names = tuple(name.removesuffix("Env") for name in _LAYOUTS)
+    return [env_id for env_id in gym.registry if env_id.startswith(names)]
 
 
 def is_gymnasiums(env: object) -> bool:

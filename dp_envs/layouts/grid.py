@@ -47,3 +47,9 @@ def neighbours(height: int, width: int) -> Ints:
     targets[:, 1:, Move.LEFT] = states[:, :-1]
     targets[:, :-1, Move.RIGHT] = states[:, 1:]
     return targets.reshape(-1, len(Move))
+
+
+def around(place: int, length: int, span: int) -> slice:
+    """Up to `span` of `length` rows or columns, with `place` as near the middle as can be."""
+    first = max(0, min(place - span // 2, length - span))
+    return slice(first, first + span)

@@ -221,7 +221,7 @@ class MDP(FieldsOnly):
             return read_only(np.full(self.n_states, 1 / self.n_states))
         return read_only(self._start)
 
-    @property
+    @cached_property
     def layout(self) -> Layout:
         """How tables and pictures set out the states: as given, else as the labels suggest."""
         return self._layout or natural_layout(self.state_labels, self.action_labels)

@@ -9,6 +9,7 @@ from dp_envs.rendering.palette import LINE, Colour
 from dp_envs.rendering.shapes import Point
 
 _SMALLEST_RULED_CELL = 8
+_SMALLEST_SPRITE = 16
 _LARGEST_CELL = 160
 
 
@@ -19,7 +20,7 @@ class Grid:
         self.shape = self.rows, self.columns = shape
         side = min(area.height / self.rows, area.width / self.columns, _LARGEST_CELL)
         self.cell_size = int(side) if side >= _SMALLEST_RULED_CELL else side
-        """The side of a cell in pixels, which is below 1 in a very large grid."""
+        self.tiny = self.cell_size < _SMALLEST_SPRITE
         height, width = (max(round(n * self.cell_size), _SMALLEST_RULED_CELL) for n in shape)
         self.rect = Rect(0, 0, width, height).move_to(center=area.center)
 

@@ -5,7 +5,8 @@ from collections import defaultdict
 from pygame import Rect, Surface
 
 from dp_envs.layouts.moment import Moment
-from dp_envs.narration import Narrator, signed
+from dp_envs.narration.narrator import Narrator
+from dp_envs.narration.wording import signed
 from dp_envs.rendering.palette import BLUE, INK, LINE, MUTED, WHITE, Colour, readable_on
 from dp_envs.rendering.scene import Scene
 from dp_envs.rendering.shapes import draw_arrow, draw_panel

@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pygame import Rect, Surface
 
 from dp_envs.layouts.moment import Moment
-from dp_envs.narration import Narrator
+from dp_envs.narration.narrator import Narrator
 from dp_envs.rendering.palette import INK, LINE, PAPER, WHITE
 from dp_envs.rendering.text import draw_text
 

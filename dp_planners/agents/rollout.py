@@ -56,7 +56,7 @@ def rollout(
     with playable(env) as env:
         limit = time_limit(env) or DEFAULT_MAX_STEPS
         limit = limit if max_steps is None else parameters.integer("max_steps", max_steps, 1)
-        actor, horizon = _actor(env, agent, agent_rng(seed))
+        actor, horizon = actor_for(env, agent, agent_rng(seed))
         return list(_play(env, actor, episodes, seed, min(limit, horizon or limit)))
 
 
@@ -99,7 +99,7 @@ def count_actions(env: Env) -> int:
     return int(env.action_space.n)
 
 
-def _actor(env: Env, agent: Any, rng: np.random.Generator) -> tuple[Actor, int | None]:
+def actor_for(env: Env, agent: Any, rng: np.random.Generator) -> tuple[Actor, int | None]:
     """How the agent acts, and for how many steps it can."""
     if isinstance(agent, str) and agent == "uniform":
         return lambda *_: int(rng.choice(_legal_actions(env).nonzero()[0])), None

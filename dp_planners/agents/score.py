@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.interop.environment import Env, name_of, table_owner, time_limit
+from dp_envs.interop.environment import Env, declared_start, name_of, table_owner, time_limit
 from dp_envs.model.view import TableView
 from dp_envs.support import parameters
 from dp_envs.support.arrays import ROUNDOFF, Floats
@@ -73,7 +73,11 @@ class Scorer:
         with playable(MDP.from_table(env) if isinstance(env, Mapping | list) else env) as played:
             self._env: Env = played
             owner = table_owner(played, through_observations=True)
-            _check_start_is_known(owner)
+            if declared_start(owner) is None and not isinstance(owner.P, TableView):
+                raise ValueError(
+                    f"{name_of(owner)} does not say where its episodes start. Give it an attribute "
+                    "initial_state_distrib, or score MDP.from_env(env, start=...)"
+                )
             self._mdp = MDP.from_env(owner)
         self.gamma, self.horizon = discount(self._mdp, gamma), time_limit(played)
         self._strict = getattr(owner, "strict", False) is True
@@ -144,14 +148,3 @@ def score(env: Any, agent: Any, *, gamma: float | None = None) -> Score:
         gamma: By default the environment's own, else 1, which matches a training log.
     """
     return Scorer(env, gamma=gamma)(agent)
-
-
-def _check_start_is_known(owner: Any) -> None:
-    declared = hasattr(owner, "initial_state_distrib") or any(
-        hasattr(owner.unwrapped, name) for name in ("initial_state_distrib", "isd")
-    )
-    if not declared and not isinstance(owner.P, TableView):
-        raise ValueError(
-            f"{name_of(owner)} does not say where its episodes start. Give it an attribute "
-            "initial_state_distrib, or score MDP.from_env(env, start=...)"
-        )

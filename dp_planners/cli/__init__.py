@@ -31,16 +31,20 @@ def main(arguments: Sequence[str] | None = None) -> int:
         # Python flushes once more as it exits, and would complain again.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return _PIPE_CLOSED
-    except (ValueError, OSError, MemoryError, NotConvergedError) as error:
-        print(f"dp-gym: {_one_line(error)}", file=sys.stderr)
-        return _MISTAKE
     except Exception as error:
-        if (place := _place_in_plugin(error)) is None:
-            raise
-        kind = type(error).__name__
-        print(f"dp-gym: a plugin raised {kind} at {place}: {_one_line(error)}", file=sys.stderr)
+        message = _one_line(error)
+        if not _explains_itself(error):
+            if (place := _place_in_plugin(error)) is None:
+                raise
+            message = f"a plugin raised {type(error).__name__} at {place}: {message}"
+        print(f"dp-gym: {message}", file=sys.stderr)
         return _MISTAKE
     return 0
+
+
+def _explains_itself(error: Exception) -> bool:
+    cannot_draw = isinstance(error, ImportError) and error.name == "pygame"
+    return cannot_draw or isinstance(error, ValueError | OSError | MemoryError | NotConvergedError)
 
 
 def _one_line(error: Exception) -> str:

@@ -11,24 +11,20 @@ import gymnasium as gym
 
 import dp_planners as dp
 from dp_envs import ENV_IDS
+from dp_envs.interop import toy_text
 from dp_envs.interop.environment import Env
-from dp_envs.narration import counted, signed
+from dp_envs.narration.wording import counted, signed
 from dp_envs.support.files import replacing
 from dp_envs.support.parameters import hint
 from dp_planners.cli import request
 from dp_planners.cli.reports import solution_fields, strict_json
 from dp_planners.planners.registry import broken_planners
-from dp_planners.viewer.choices import (
-    TEXTBOOK_PLANNER,
-    configured_where_possible,
-    option_names,
-)
-from dp_planners.viewer.sheet import Sheet
-from dp_planners.viewer.tables import text_table
+from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, configured, option_names
+from dp_planners.viewer.content.sheet import Sheet
+from dp_planners.viewer.text.tables import text_table
 
 _DEMO_ID = "SweepRobot-v0"
 _DEMO_FILE = Path("dp-gym-demo.gif")
-_TOY_TEXT = ("FrozenLake", "CliffWalking", "Taxi")
 
 
 def demo(flags: Namespace) -> None:
@@ -39,14 +35,14 @@ def demo(flags: Namespace) -> None:
     if flags.record is None and not has_display():
         flags.record = _DEMO_FILE
     print(dp.describe(solution), end="\n\n", flush=True)
-    print(_episode_lines(_watch(flags, env, solution)))
+    print(_episode_lines(dp.play(env, solution, record=flags.record, **_episode_settings(flags))))
     if flags.record is not None:
         print(f"Wrote the rollout to {flags.record.resolve()}")
     print(f"Next, watch it being planned: dp-gym explore {_DEMO_ID}")
 
 
 def list_all(flags: Namespace) -> None:
-    ids = [*ENV_IDS, *(name for name in gym.registry if name.startswith(_TOY_TEXT))]
+    ids = [*ENV_IDS, *toy_text.registered_ids()]
     names, broken = dp.planner_names(), broken_planners()
     if flags.json:
         print(strict_json({"environments": ids, "planners": names, "broken_planners": broken}))
@@ -63,16 +59,12 @@ def solve(flags: Namespace) -> None:
         chosen = flags.planner or flags.evaluate or request.planner_options(flags, env)
         planner = request.planner(flags, env) if chosen else None
         dp.plot_policies(env, flags.plot_policies, planner, **settings)
-        _note_file(flags.plot_policies)
     if flags.record is None:
         solution = dp.solve(env, request.planner(flags, env), **settings)
     else:
         planner = request.planner(flags, env, TEXTBOOK_PLANNER)
-        solution = dp.record(env, flags.record, planner, q=request.shows_q(flags), **settings)
-        _note_file(flags.record)
-    _finish(
-        flags, solution, None if flags.json else dp.describe(solution, q=request.shows_q(flags))
-    )
+        solution = dp.record(env, flags.record, planner, q=flags.q, **settings)
+    _finish(flags, solution, None if flags.json else dp.describe(solution, q=flags.q))
 
 
 def play(flags: Namespace) -> None:
@@ -81,23 +73,20 @@ def play(flags: Namespace) -> None:
     env, settings = _prepared(flags)
     solution = dp.solve(env, request.planner(flags, env), **settings)
     if flags.record is not None or has_display():
-        episodes = _watch(flags, env, solution)
+        episodes = dp.play(env, solution, record=flags.record, **_episode_settings(flags))
     else:
         episodes = dp.rollout(env, solution, **_episode_settings(flags))
         print("There is no display. To see the episodes, add --record FILE.gif", file=sys.stderr)
-    if flags.record is not None:
-        _note_file(flags.record)
     records = [asdict(episode) | {"total_reward": episode.total_reward} for episode in episodes]
     _finish(flags, solution, _episode_lines(episodes), episodes=records)
 
 
 def trace(flags: Namespace) -> None:
     env, settings = _prepared(flags)
-    planner, q = request.planner(flags, env, TEXTBOOK_PLANNER), request.shows_q(flags)
+    planner, q = request.planner(flags, env, TEXTBOOK_PLANNER), flags.q
     if flags.output is not None:
         with replacing(flags.output) as draft, draft.open("w", encoding="utf-8") as file:
             solution = dp.trace(env, planner, q=q, as_csv=flags.csv, file=file, **settings)
-        _note_file(flags.output)
         _finish(flags, solution)
     elif not flags.json:
         _finish(flags, dp.trace(env, planner, q=q, as_csv=flags.csv, **settings))
@@ -114,7 +103,7 @@ def trace(flags: Namespace) -> None:
 def explore(flags: Namespace) -> None:
     env, settings = _prepared(flags)
     planner = request.planner(flags, env, TEXTBOOK_PLANNER)
-    window = {"q": request.shows_q(flags), "save_to": flags.save or flags.map, "seed": flags.seed}
+    window = {"q": flags.q, "save_to": flags.save or flags.map, "seed": flags.seed}
     if solution := dp.explore(env, planner, **window, **settings):
         _finish(flags, solution)
     elif flags.json or flags.plot:
@@ -124,10 +113,13 @@ def explore(flags: Namespace) -> None:
 def compare(flags: Namespace) -> None:
     env, settings = _prepared(flags)
     options, names = request.planner_options(flags, env), flags.planner or dp.planner_names()
-    planners = {name: configured_where_possible(name, **options) for name in names}
-    known = sorted({option for each in planners.values() for option in option_names(each)})
+    planners, known = {}, set[str]()
+    for name in names:
+        known |= (own := set(option_names(configured(name))))
+        planners[name] = configured(name, **{key: options[key] for key in own & options.keys()})
     for option in options.keys() - known:
-        raise ValueError(f"none of these planners has the option {option!r}. {hint(option, known)}")
+        advice = hint(option, sorted(known))
+        raise ValueError(f"none of these planners has the option {option!r}. {advice}")
     trials = dp.compare(env, planners, **settings)
     records = [
         {"planner": name, "seconds": seconds, "failure": failure}
@@ -145,21 +137,21 @@ def _prepared(flags: Namespace) -> tuple[Env, dict[str, Any]]:
             from dp_planners.viewer.drawing.images import check_path
 
             check_path(path, moving=name == "record")
+    flags.q |= dict(flags.option).get("on", flags.on) == "q"
     return request.environment(flags), request.settings(flags)
 
 
 def _finish(flags: Namespace, solution: dp.Solution, text: str | None = None, **more: Any) -> None:
+    """Draw the plot, name the files that were written, and print the JSON or else `text`."""
     if flags.plot is not None:
-        dp.plot(solution, flags.plot, q=request.shows_q(flags))
-        _note_file(flags.plot)
+        dp.plot(solution, flags.plot, q=flags.q)
+    for name in ("plot_policies", "record", "output", "plot"):
+        if (path := getattr(flags, name, None)) is not None:
+            print(f"Wrote {path}", file=sys.stderr)
     if flags.json:
-        print(strict_json(solution_fields(solution, q=request.shows_q(flags)) | more))
+        print(strict_json(solution_fields(solution, q=flags.q) | more))
     elif text is not None:
         print(text)
-
-
-def _watch(flags: Namespace, env: Env, solution: dp.Solution) -> list[dp.Episode]:
-    return dp.play(env, solution, record=flags.record, **_episode_settings(flags))
 
 
 def _episode_settings(flags: Namespace) -> dict[str, Any]:
@@ -167,19 +159,11 @@ def _episode_settings(flags: Namespace) -> dict[str, Any]:
 
 
 def _episode_lines(episodes: list[dp.Episode]) -> str:
+    ending = {True: "cut short", False: "ended"}
     rows = [
-        (
-            n,
-            len(each.actions),
-            signed(each.total_reward),
-            "cut short" if each.truncated else "ended",
-        )
+        (n, len(each.actions), signed(each.total_reward), ending[each.truncated])
         for n, each in enumerate(episodes, 1)
     ]
     mean = signed(fmean(episode.total_reward for episode in episodes))
     table = text_table(rows, ["episode", "steps", "reward", "outcome"], left=(3,))
     return f"{table}\nMean reward over {counted(len(episodes), 'episode')}: {mean}"
-
-
-def _note_file(path: Path) -> None:
-    print(f"Wrote {path}", file=sys.stderr)

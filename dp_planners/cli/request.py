@@ -10,7 +10,7 @@ from dp_envs.interop.environment import Env
 from dp_envs.support.parameters import hint
 from dp_planners.planners.base import Planner
 from dp_planners.solving.problems import make_env
-from dp_planners.viewer.choices import (
+from dp_planners.viewer.content.choices import (
     EVALUATION,
     TEXTBOOK_PLANNER,
     configured,
@@ -44,9 +44,8 @@ def planner_options(flags: Namespace, env: Env) -> dict[str, Any]:
     options = {name: getattr(flags, name) for name in ("on", "in_place", "theta")}
     if flags.initial_policy is not None:
         options["initial_policy"] = named_policy(env, flags.initial_policy)
-    return {name: value for name, value in options.items() if value is not None} | dict(
-        flags.option
-    )
+    given = {name: value for name, value in options.items() if value is not None}
+    return given | dict(flags.option)
 
 
 def planner(flags: Namespace, env: Env, default: str = "auto") -> Planner:
@@ -59,10 +58,6 @@ def planner(flags: Namespace, env: Env, default: str = "auto") -> Planner:
     if options:
         default = "policy_iteration" if "initial_policy" in options else TEXTBOOK_PLANNER
     return configured(default if flags.planner is None else flags.planner, **options)
-
-
-def shows_q(flags: Namespace) -> bool:
-    return flags.q or dict(flags.option).get("on", flags.on) == "q"
 
 
 def _defaults(env: Env) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""Solutions for people: tables here, pictures in `drawing`, and the window in `explorer`.
+"""Solutions for people: tables in `text`, pictures in `drawing`, and the window in `explorer`.
 
-Only those two subpackages import pygame.
+`content` holds what they all show. Only `drawing` and `explorer` import pygame.
 """

@@ -6,25 +6,29 @@ import numpy as np
 import pygame
 from pygame import Rect, Surface
 
-from dp_envs.layouts.layout import Layout
+from dp_envs.layouts.layout import Layout, LineLayout
 from dp_envs.rendering import draw_text
 from dp_envs.rendering.palette import BLUE, INK, LINE, MUTED, ORANGE, SLATE, VERMILION, WHITE
 from dp_envs.rendering.shapes import Point, square
+from dp_planners.viewer.content.sheet import Sheet, short
 from dp_planners.viewer.drawing.colours import LEGEND_HEIGHT, Scale, tick
 from dp_planners.viewer.drawing.panel import Panel, spaced
-from dp_planners.viewer.sheet import Sheet, short
 
 SERIES_COLOURS = (ORANGE, BLUE, INK)
 _FOR_NUMBERS = 34
 
 
 class Chart(Panel):
-    """A panel with a column for each of `states`."""
+    """A panel with a column for each state in which the game is on."""
 
-    def __init__(self, layout: Layout, states: range, area: Rect, title: str, axis: str) -> None:
-        self._layout, self._states, self._title, self._axis = layout, states, title, axis
-        self._area = area
-        self.frame = Rect(area.left + 62, area.top + 34, area.width - 72, area.height - 66)
+    foot = 66
+
+    def __init__(self, layout: Layout, area: Rect, title: str) -> None:
+        self._layout, self._area, self._title = layout, area, title
+        self._states, self._axis = range(len(layout.states)), "state number"
+        if isinstance(layout, LineLayout):
+            self._states, self._axis = layout.live, layout.state_axis
+        self.frame = Rect(area.left + 62, area.top + 34, area.width - 72, area.height - self.foot)
 
     def rect_of(self, state: int) -> Rect | None:
         return self._column(state) if state in self._states else None
@@ -142,9 +146,7 @@ class ActionChart(Chart):
 class QChart(ActionChart):
     """The best actions, over a heat map of Q."""
 
-    def __init__(self, layout: Layout, states: range, area: Rect, title: str, axis: str) -> None:
-        super().__init__(layout, states, area, title, axis)
-        self.frame.height -= LEGEND_HEIGHT
+    foot = Chart.foot + LEGEND_HEIGHT
 
     def _draw_ground(self, surface: Surface, sheet: Sheet) -> None:
         states = np.array(self._sample())

@@ -7,40 +7,29 @@ import pygame
 from pygame import Rect, Surface, Vector2
 
 from dp_envs import Cell
-from dp_envs.layouts.grid import Landmark
 from dp_envs.layouts.layout import GridLayout
 from dp_envs.rendering import draw_arrow, draw_panel, draw_text, sprites
+from dp_envs.rendering.grid_scene import FURNITURE, draw_marks
 from dp_envs.rendering.palette import (
-    GREEN,
     INK,
     LINE,
     SLATE,
-    VERMILION,
     WHITE,
     Colour,
     mix,
     readable_on,
 )
-from dp_envs.rendering.rooms import CELL_SPRITES, Sprite
 from dp_envs.rendering.shapes import square
-from dp_envs.support.arrays import Ints
+from dp_envs.support.arrays import Flags, Ints
+from dp_planners.viewer.content.sheet import Sheet, short
 from dp_planners.viewer.drawing.colours import LEGEND_HEIGHT, Scale, as_colour
 from dp_planners.viewer.drawing.panel import BoardPanel
-from dp_planners.viewer.sheet import Sheet, short
 
 _GREY = mix(SLATE, WHITE, 0.35)
-_FURNITURE: dict[str, tuple[Sprite, Colour]] = {
-    Cell.OBSTACLE: (CELL_SPRITES[Cell.OBSTACLE], _GREY),
-    Cell.CHARGER: (CELL_SPRITES[Cell.CHARGER], GREEN),
-    Cell.RUBBISH: (CELL_SPRITES[Cell.RUBBISH], VERMILION),
-    Landmark.GOAL: (sprites.flag, GREEN),
-    Landmark.HOLE: (sprites.hole, _GREY),
-    Landmark.CLIFF: (sprites.cliff, _GREY),
-}
+_MARKS = [mark for mark in FURNITURE if mark is not Cell.START]
 # The smallest cells, in pixels, that have room for each thing.
-_FOR_SPRITES, _FOR_NUMBERS, _FOR_Q_NUMBERS, _ROOMY = 16, 44, 56, 90
+_FOR_NUMBERS, _FOR_Q_NUMBERS, _ROOMY = 44, 56, 90
 _SAMPLE_PITCH = 38
-_MOST_MARKERS = 20
 
 
 class GridPanel(BoardPanel):
@@ -57,7 +46,7 @@ class GridPanel(BoardPanel):
         board.height -= LEGEND_HEIGHT * with_values
         super().__init__(layout.cells() if cells is None else cells, board)
         self._layout, self._with_values = layout, with_values
-        self._q = q and self.grid.cell_size >= _FOR_SPRITES
+        self._q = q and not self.grid.tiny
         self._headings = [Vector2(sprites.HEADINGS[move]) for move in layout.moves]
         self._walkable = layout.walkable()
         self._legend = area.inflate(-8, 0)
@@ -71,8 +60,7 @@ class GridPanel(BoardPanel):
             boxed = self.grid.cell_size >= _FOR_Q_NUMBERS
             scale.draw_legend(surface, self._legend, "Q", f"{'Boxes' if boxed else 'Arrows'}: best")
         else:
-            sampled = self.grid.cell_size < _FOR_SPRITES
-            note = "Arrows: a sample of best moves" if sampled else "Arrows: best moves"
+            note = "Arrows: a sample of best moves" if self.grid.tiny else "Arrows: best moves"
             scale.draw_legend(surface, self._legend, "V", note)
 
     def draw_cells(self, surface: Surface, sheet: Sheet) -> Scale:
@@ -82,9 +70,10 @@ class GridPanel(BoardPanel):
         colours = scale.colours(sheet.values)
         if self._q or not self._with_values:
             colours[:] = WHITE
-        tiny = self.grid.cell_size < _FOR_SPRITES
-        for mark, (_, colour) in _FURNITURE.items():
-            colours[self._layout.marked(mark)] = colour if tiny else WHITE
+        tiny, marked = self.grid.tiny, self._layout.marked
+        for mark in _MARKS:
+            colour = FURNITURE[mark][1] if tiny else WHITE
+            colours[marked(mark)] = _GREY if colour == SLATE else colour
         self.fill(surface, colours)
         if tiny:
             self._draw_sample(surface, sheet)
@@ -96,7 +85,11 @@ class GridPanel(BoardPanel):
             for state, cell in self.places(self._walkable):
                 self._draw_v(surface, cell, sheet, state, readable_on(as_colour(colours[state])))
         self.grid.draw_lines(surface, INK if self._q else LINE)
-        self._draw_furniture(surface, tiny)
+        for mark in _MARKS:
+            draw_marks(surface, self.grid, mark, marked(mark)[self.cells.ravel()])
+        if not tiny and not self._q:
+            for _, cell in self.places(marked(Cell.START)):
+                sprites.start(surface, cell.scale_by(0.34).move_to(bottomleft=cell.bottomleft))
         return scale
 
     def clear(self, surface: Surface, state: int) -> None:
@@ -131,7 +124,7 @@ class GridPanel(BoardPanel):
         )
 
     def _draw_arrows(
-        self, surface: Surface, centre: Vector2, reach: float, best: np.ndarray, ink: Colour
+        self, surface: Surface, centre: Vector2, reach: float, best: Flags, ink: Colour
     ) -> None:
         headings = [self._headings[action] for action in np.flatnonzero(best)]
         alone = len(headings) == 1
@@ -183,18 +176,3 @@ class GridPanel(BoardPanel):
             if self._walkable[state] and not undecided:
                 first = np.arange(len(self._headings)) == sheet.best[state].argmax()
                 self._draw_arrows(surface, Vector2(centre), 15, first, INK)
-
-    def _draw_furniture(self, surface: Surface, tiny: bool) -> None:
-        for mark, (draw, colour) in _FURNITURE.items():
-            present = self._layout.marked(mark)
-            if not tiny:
-                for _, cell in self.places(present):
-                    draw(surface, cell)
-            elif colour != _GREY and present.sum() <= _MOST_MARKERS:
-                for _, cell in self.places(present):
-                    sprites.ring(surface, square(cell.center, 36), INK)
-                    draw(surface, square(cell.center, 28))
-        if not tiny and not self._q:
-            for _, cell in self.places(self._layout.marked(Cell.START)):
-                corner = cell.scale_by(0.34).move_to(bottomleft=cell.bottomleft)
-                sprites.start(surface, corner)

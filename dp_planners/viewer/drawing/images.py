@@ -27,10 +27,14 @@ def check_path(path: FilePath, *, moving: bool) -> None:
     check_writable(path)
 
 
-def save_picture(image: Image.Image, path: FilePath) -> None:
-    check_path(path, moving=False)
-    with replacing(path) as draft:
-        image.save(draft)
+def finished(surface: Surface, path: FilePath | None) -> Image.Image:
+    """The surface as an image, which is saved too if there is a path."""
+    image = to_image(surface)
+    if path is not None:
+        check_path(path, moving=False)
+        with replacing(path) as draft:
+            image.save(draft)
+    return image
 
 
 def save_animation(frames: Iterable[tuple[Image.Image, float]], path: FilePath) -> None:

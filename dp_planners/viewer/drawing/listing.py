@@ -10,10 +10,10 @@ from dp_envs.layouts.layout import Layout
 from dp_envs.rendering import draw_panel, draw_text
 from dp_envs.rendering.palette import INK, LINE, MUTED, WHITE, Colour, readable_on
 from dp_envs.rendering.shapes import Point
+from dp_planners.viewer.content.sheet import Sheet, short
 from dp_planners.viewer.drawing.colours import LEGEND_HEIGHT, Scale
 from dp_planners.viewer.drawing.panel import Panel
-from dp_planners.viewer.sheet import Sheet, short
-from dp_planners.viewer.tables import action_names
+from dp_planners.viewer.text.tables import action_names
 
 _ROW_HEIGHT = 34
 _NARROWEST_COLUMN = 84

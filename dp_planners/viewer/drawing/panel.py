@@ -13,7 +13,7 @@ from dp_envs.rendering import Grid
 from dp_envs.rendering.palette import INK, WHITE
 from dp_envs.rendering.shapes import Point
 from dp_envs.support.arrays import Ints
-from dp_planners.viewer.sheet import Sheet
+from dp_planners.viewer.content.sheet import Sheet
 
 
 class Panel(ABC):

@@ -9,9 +9,9 @@ from pygame import Rect, Surface
 from dp_envs.layouts.layout import PlaneLayout
 from dp_envs.rendering import draw_text
 from dp_envs.rendering.palette import INK, LINE, MUTED, readable_on
+from dp_planners.viewer.content.sheet import Sheet, short
 from dp_planners.viewer.drawing.colours import LEGEND_HEIGHT, Scale, as_colour
 from dp_planners.viewer.drawing.panel import BoardPanel, spaced
-from dp_planners.viewer.sheet import Sheet, short
 
 _FOR_NUMBERS = 34
 

@@ -11,19 +11,19 @@ from pygame import Rect, Surface
 from dp_envs import Moment, TabularEnv
 from dp_envs.interop.environment import Env
 from dp_envs.layouts.layout import GridLayout
-from dp_envs.narration import Narrator
+from dp_envs.narration.narrator import Narrator
 from dp_envs.rendering import GridScene, PlainScene, Scene, Window, draw_text, has_display
 from dp_envs.rendering.palette import INK, MUTED, PAPER
 from dp_envs.support.files import FilePath
 from dp_planners.agents.rollout import Episode, rollout
 from dp_planners.solving.api import evaluate, solve
 from dp_planners.solving.solution import Solution
-from dp_planners.viewer.choices import as_env
+from dp_planners.viewer.content.choices import as_env
+from dp_planners.viewer.content.sheet import Sheet, short
+from dp_planners.viewer.content.witness import Witness
 from dp_planners.viewer.drawing.grid import GridPanel
 from dp_planners.viewer.drawing.images import check_path, save_animation, to_image
 from dp_planners.viewer.drawing.view import policy_panel
-from dp_planners.viewer.sheet import Sheet, short
-from dp_planners.viewer.witness import Witness
 
 _STEP_SECONDS, _PAUSE_SECONDS = 0.35, 0.9
 _SIDE_WIDTH = 480

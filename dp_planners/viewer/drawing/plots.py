@@ -23,11 +23,10 @@ from dp_planners.solving.api import iterate, solve
 from dp_planners.solving.policies import action_table
 from dp_planners.solving.problems import as_mdp
 from dp_planners.solving.solution import Solution
-from dp_planners.viewer.choices import TEXTBOOK_PLANNER, as_env
-from dp_planners.viewer.drawing.images import check_path, save_animation, save_picture, to_image
+from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, as_env, sweeps_q
+from dp_planners.viewer.content.sheet import Sheet, criterion_words, method_words, progress_words
+from dp_planners.viewer.drawing.images import check_path, finished, save_animation
 from dp_planners.viewer.drawing.view import panels, policy_panel, tiles, value_panel
-from dp_planners.viewer.sheet import Sheet, criterion_words, method_words, progress_words
-from dp_planners.viewer.traces import sweeps_q
 
 _SIZE = (1000, 760)
 _HEADER = 84
@@ -45,9 +44,10 @@ def plot(
     """
     solution = solution if isinstance(solution, Solution) else solve(solution)
     t = parameters.integer("t", t, 0, (solution.horizon or 1) - 1)
-    return _kept(
-        _picture(solution.mdp.layout, Sheet.of(solution, t), q, *_words(solution, t)), path
-    )
+    surface, area = _page(_SIZE, solution, t)
+    for panel in panels(solution.mdp.layout, area, q=q):
+        panel.draw(surface, Sheet.of(solution, t))
+    return finished(surface, path)
 
 
 def png_of(solution: Solution) -> bytes:
@@ -97,8 +97,7 @@ def plot_policies(
     """
     if path is not None:
         check_path(path, moving=False)
-    env = as_env(problem)
-    mdp = as_mdp(env)
+    mdp = as_mdp(env := as_env(problem))
     layout = mdp.layout
     planner = _policy_iteration(layout) if planner is None else as_planner(planner)
     policies: list[Flags] = []
@@ -115,7 +114,7 @@ def plot_policies(
     columns = min(len(shown) + 1, 3)
     rows = math.ceil((len(shown) + 1) / columns)
     size = columns * _TILE[0] + 40, rows * _TILE[1] + _HEADER + 12
-    surface, area = _page(size, layout.title, *_words(solution))
+    surface, area = _page(size, solution)
     places = tiles(area, rows, columns)
     for place, number in zip(places, [*shown.tolist(), None], strict=False):
         name = f"Policy {first + (len(policies) - 1 if number is None else number)}"
@@ -127,7 +126,7 @@ def plot_policies(
             policy = dataclasses.replace(sheet, best=policies[number])
             policy_panel(layout, body).draw(surface, policy)
         draw_text(surface, name, (place.centerx, place.top + 24), 32)
-    return _kept(to_image(surface), path)
+    return finished(surface, path)
 
 
 def _policy_iteration(layout: Layout) -> Planner:
@@ -136,22 +135,12 @@ def _policy_iteration(layout: Layout) -> Planner:
     return PolicyIteration()
 
 
-def _words(solution: Solution, t: int = 0) -> tuple[str, str]:
-    time = "" if solution.horizon is None else f", time step {t}"
-    return f"{method_words(solution)}, {criterion_words(solution)}{time}", progress_words(solution)
-
-
-def _picture(layout: Layout, sheet: Sheet, q: bool, settings: str, progress: str) -> Image.Image:
-    surface, area = _page(_SIZE, layout.title, settings, progress)
-    for panel in panels(layout, area, q=q):
-        panel.draw(surface, sheet)
-    return to_image(surface)
-
-
-def _page(size: tuple[int, int], *words: str) -> tuple[Surface, Rect]:
+def _page(size: tuple[int, int], solution: Solution, t: int = 0) -> tuple[Surface, Rect]:
     surface = Surface(size, depth=32)
     surface.fill(PAPER)
-    draw_header(surface, *words)
+    time = "" if solution.horizon is None else f", time step {t}"
+    settings = f"{method_words(solution)}, {criterion_words(solution)}{time}"
+    draw_header(surface, solution.mdp.layout.title, settings, progress_words(solution))
     return surface, Rect(20, _HEADER, size[0] - 40, size[1] - _HEADER - 12)
 
 
@@ -162,9 +151,3 @@ def draw_header(surface: Surface, title: str, settings: str, progress: str) -> N
     draw_text(surface, progress, (20 + width, 26), 24, anchor="midright", max_width=room)
     settings = settings[0].upper() + settings[1:]
     draw_text(surface, settings, (20, 59), 22, MUTED, anchor="midleft", max_width=width)
-
-
-def _kept(image: Image.Image, path: FilePath | None) -> Image.Image:
-    if path is not None:
-        save_picture(image, path)
-    return image

@@ -4,6 +4,7 @@ import math
 
 from pygame import Rect
 
+from dp_envs.layouts.grid import around
 from dp_envs.layouts.layout import GridLayout, Layout, LineLayout, PlaneLayout
 from dp_planners.viewer.drawing.bars import SERIES_COLOURS, ActionChart, QBars, QChart, ValueBars
 from dp_planners.viewer.drawing.colours import LEGEND_HEIGHT
@@ -27,7 +28,7 @@ def panels(
         if span is not None:
             (row,), (column,) = (cells == focus).nonzero()
             rows, columns = layout.shape
-            cells = cells[_around(row, rows, span), _around(column, columns, span)]
+            cells = cells[around(row, rows, span), around(column, columns, span)]
         return [GridPanel(layout, area, q=q, cells=cells)]
     if isinstance(layout, PlaneLayout) and not q:
         left, right = tiles(area, 1, 2)
@@ -37,11 +38,10 @@ def panels(
     if isinstance(layout, LineLayout):
         few = len(layout.actions) <= len(SERIES_COLOURS)
         if q and not few:
-            title = f"Q of each {layout.action_axis}"
-            return [QChart(layout, layout.live, area, title, layout.state_axis)]
+            return [QChart(layout, area, f"Q of each {layout.action_axis}")]
         top, bottom = _split(area, 0.7 if few else 0.45)
-        bars = QBars(layout, layout.live, top, "Q", layout.state_axis)
-        return [bars if q else value_panel(layout, top), policy_panel(layout, bottom)]
+        bars = QBars(layout, top, "Q") if q else value_panel(layout, top)
+        return [bars, policy_panel(layout, bottom)]
     if len(layout.states) <= rows_that_fit(area):
         return [Listing(layout, area, q=q, focus=focus)]
     top, bottom = _split(area, 0.32)
@@ -54,11 +54,9 @@ def policy_panel(layout: Layout, area: Rect, focus: int = 0) -> Panel:
     if isinstance(layout, PlaneLayout):
         return PolicyPlane(layout, area, layout.action_axis[0].upper() + layout.action_axis[1:])
     if isinstance(layout, LineLayout):
-        area = area.move_to(
-            height=min(area.height, 66 + 70 * len(layout.actions)), center=area.center
-        )
-        title = f"Best {layout.action_axis}"
-        return ActionChart(layout, layout.live, area, title, layout.state_axis)
+        height = min(area.height, ActionChart.foot + 70 * len(layout.actions))
+        area = area.move_to(height=height, center=area.center)
+        return ActionChart(layout, area, f"Best {layout.action_axis}")
     return Listing(layout, area, q=False, focus=focus)
 
 
@@ -67,9 +65,7 @@ def value_panel(layout: Layout, area: Rect) -> Panel:
         return GridPanel(layout, area)
     if isinstance(layout, PlaneLayout):
         return ValuePlane(layout, area, "Value")
-    if isinstance(layout, LineLayout):
-        return ValueBars(layout, layout.live, area, "Value", layout.state_axis)
-    return ValueBars(layout, range(len(layout.states)), area, "Value", "state number")
+    return ValueBars(layout, area, "Value")
 
 
 def tiles(area: Rect, rows: int, columns: int) -> list[Rect]:
@@ -84,11 +80,6 @@ def tiles(area: Rect, rows: int, columns: int) -> list[Rect]:
 def _split(area: Rect, share: float) -> tuple[Rect, Rect]:
     top = area.move_to(height=round(area.height * share))
     return top, Rect(area.left, top.bottom + 4, area.width, area.height - top.height - 4)
-
-
-def _around(place: int, length: int, span: int) -> slice:
-    first = max(0, min(place - span // 2, length - span))
-    return slice(first, first + span)
 
 
 def _q_planes(layout: PlaneLayout, area: Rect) -> list[Panel]:

@@ -9,15 +9,15 @@ import numpy as np
 import pygame
 from pygame import Event, Rect
 
-from dp_envs import Cell, Move, SweepRobotEnv
+from dp_envs import Cell, Move
 from dp_envs.layouts.layout import GridLayout
 from dp_envs.rendering.shapes import Point
 from dp_planners.errors import NotConvergedError
+from dp_planners.viewer.content.choices import sweeps_q
 from dp_planners.viewer.drawing.panel import BoardPanel, Panel
 from dp_planners.viewer.drawing.view import panels
-from dp_planners.viewer.explorer.session import Session
+from dp_planners.viewer.explorer.session import Editable, Session
 from dp_planners.viewer.explorer.walk import Walk
-from dp_planners.viewer.traces import sweeps_q
 
 SIZE = (1280, 720)
 VIEW = Rect(16, 82, 796, 556)
@@ -181,7 +181,7 @@ class Controls:
         self.session.start_walk(self.selected, by_hand=by_hand)
 
     def _editing(self) -> list[Binding]:
-        if not isinstance(self.session.env, SweepRobotEnv):
+        if not isinstance(self.session.env, Editable):
             return []
 
         def tool(number: int, cell: Cell) -> Binding:

@@ -4,16 +4,15 @@ import textwrap
 
 from pygame import Rect, Surface
 
-from dp_envs.narration import counted
+from dp_envs.narration.wording import counted
 from dp_envs.rendering import draw_panel, draw_text
 from dp_envs.rendering.palette import INK, MUTED, PAPER, SKY, WHITE, YELLOW, mix
-from dp_planners.viewer.choices import option_names
+from dp_planners.viewer.content.choices import option_names, sweeps_q
+from dp_planners.viewer.content.sheet import progress_words
 from dp_planners.viewer.drawing.plots import draw_header
 from dp_planners.viewer.explorer.controls import SIDE, SIZE, VIEW, Controls
 from dp_planners.viewer.explorer.session import Session
 from dp_planners.viewer.explorer.sidebar import draw_backup, draw_curve, draw_walk
-from dp_planners.viewer.sheet import progress_words
-from dp_planners.viewer.traces import sweeps_q
 
 _KEYS = Rect(0, 644, SIZE[0], 76)
 _CURVE_HEIGHT = 136
@@ -47,11 +46,8 @@ def _settings_words(session: Session) -> str:
     if "on" in options and (asked or planner.goal.initial_policy is None):
         order = "in place" if session.in_place else "synchronous"
         words += [f"on {'Q' if sweeps_q(planner) else 'V'}", order]
-    average, horizon = (
-        session.settings.get("criterion") == "average",
-        session.settings.get("horizon"),
-    )
-    words.append("average reward" if average else f"gamma {session.gamma:.12g}")
+    horizon = session.settings.get("horizon")
+    words.append("average reward" if session.average else f"gamma {session.gamma:.12g}")
     words += [f"horizon {horizon:,}"] if horizon else []
     return ", ".join([*words, f"{counted(session.speed, 'step')} a second"])
 
@@ -76,14 +72,8 @@ def _draw_side(surface: Surface, controls: Controls) -> None:
         controls.scroll = draw_backup(surface, rest, session, controls.selected, controls.scroll)
     else:
         draw_text(surface, "Largest change and error bound, by step", rest.move(0, 14).midtop, 20)
-        click = "Click" if controls.tool is None else "Right-click"
-        draw_text(
-            surface,
-            f"{click} a state to see its backup",
-            (rest.centerx, rest.bottom - 34),
-            22,
-            MUTED,
-        )
+        hint = f"{'Click' if controls.tool is None else 'Right-click'} a state to see its backup"
+        draw_text(surface, hint, (rest.centerx, rest.bottom - 34), 22, MUTED)
 
 
 def _draw_keys(surface: Surface, controls: Controls) -> None:

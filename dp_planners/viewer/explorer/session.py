@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, cast
+from typing import Any, Protocol, cast, runtime_checkable
 
 import numpy as np
 
-from dp_envs import MDP, Cell, SweepRobotEnv, TabularEnv
+from dp_envs import MDP, Cell, Room, TabularEnv
 from dp_envs.interop.environment import time_limit
 from dp_envs.support.files import FilePath
 from dp_planners.agents.rollout import DEFAULT_MAX_STEPS
@@ -18,16 +18,30 @@ from dp_planners.planners.registry import planner_names
 from dp_planners.solving.api import discount, iterate, solve
 from dp_planners.solving.problems import as_mdp
 from dp_planners.solving.solution import Solution
-from dp_planners.viewer.choices import EVALUATION, as_env, configured, option_names
+from dp_planners.viewer.content.choices import (
+    EVALUATION,
+    as_env,
+    configured,
+    option_names,
+    sweeps_q,
+)
+from dp_planners.viewer.content.sheet import Sheet
 from dp_planners.viewer.explorer.planning import Planning
 from dp_planners.viewer.explorer.walk import Walk
-from dp_planners.viewer.sheet import Sheet
-from dp_planners.viewer.traces import sweeps_q
 
 _SPEEDS = (1, 2, 4, 8, 16, 60, 250, 1000)
 _GAMMAS = (0.0, 0.1, 0.3, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95, 0.99, 0.999, 1.0)
 _FASTEST_WALK = 16
 _WAIT_SECONDS = 0.03
+
+
+@runtime_checkable
+class Editable(Protocol):
+    """An environment whose map the user may change."""
+
+    room: Room
+
+    def with_room(self, room: Room) -> TabularEnv: ...
 
 
 class Session:
@@ -47,6 +61,7 @@ class Session:
         ours = isinstance(bare, TabularEnv) and bare.mdp.table is self.mdp.table
         self.env = cast(TabularEnv, bare) if ours else TabularEnv(self.mdp)
         self.settings, self.save_to = dict(settings), save_to
+        self.average = settings.get("criterion") == "average"
         self.speed, self.running = 4, False
         self.walk: Walk | None = None
         self._awaited_walk: Callable[[Solution], Walk] | None = None
@@ -62,8 +77,7 @@ class Session:
 
     @property
     def gamma(self) -> float:
-        average = self.settings.get("criterion") == "average"
-        return 1.0 if average else discount(self.mdp, self.settings.get("gamma"))
+        return 1.0 if self.average else discount(self.mdp, self.settings.get("gamma"))
 
     @property
     def sheet(self) -> Sheet:
@@ -84,7 +98,7 @@ class Session:
     @property
     def in_place(self) -> bool:
         chosen = getattr(self.planner, "in_place", None)
-        plain = self.settings.get("horizon") or self.settings.get("criterion") == "average"
+        plain = self.settings.get("horizon") or self.average
         return not plain if chosen is None else bool(chosen)
 
     def tick(self, seconds: float) -> None:
@@ -120,7 +134,7 @@ class Session:
         self.speed = _SPEEDS[min(max(_SPEEDS.index(self.speed) + offset, 0), len(_SPEEDS) - 1)]
 
     def change_gamma(self, direction: int) -> None:
-        if self.settings.get("criterion") == "average":
+        if self.average:
             raise ValueError("The average reward has no gamma")
         beyond = [gamma for gamma in _GAMMAS[::direction] if (gamma - self.gamma) * direction > 0]
         if beyond:
@@ -173,12 +187,12 @@ class Session:
         )
         self._owed = 0.0
 
-    def robot(self) -> SweepRobotEnv:
-        if not isinstance(self.env, SweepRobotEnv):
+    def robot(self) -> Editable:
+        if not isinstance(self.env, Editable):
             raise ValueError("Only the robot's room can be edited")
         return self.env
 
-    def _set_option(self, option: str, value: Any) -> None:
+    def _set_option(self, option: str, value: object) -> None:
         if option not in option_names(self.planner):
             raise ValueError(f"{self.planner_name} has no such choice: press P for another planner")
         self.planner = configured(self.planner, **{option: value})

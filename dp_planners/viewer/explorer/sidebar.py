@@ -9,14 +9,14 @@ import pygame
 from pygame import Rect, Surface
 
 from dp_envs.layouts.layout import GridLayout
-from dp_envs.narration import counted, signed
+from dp_envs.narration.wording import counted, signed
 from dp_envs.rendering import draw_text
 from dp_envs.rendering.palette import BLUE, INK, LINE, MUTED, PAPER, VERMILION, WHITE, Colour
-from dp_planners.viewer.backup import ActionBackup, backup_of
+from dp_planners.viewer.content.backup import ActionBackup, backup_of
+from dp_planners.viewer.content.sheet import short
 from dp_planners.viewer.drawing.panel import spaced
 from dp_planners.viewer.explorer.session import Session
 from dp_planners.viewer.explorer.walk import Walk
-from dp_planners.viewer.sheet import short
 
 _LINE_HEIGHT = 21
 _MOST_TERMS = 6

@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from dp_envs import Moment, TabularEnv
+from dp_planners.agents.rollout import actor_for
 from dp_planners.solving.solution import Solution
-from dp_planners.viewer.sheet import Sheet
-from dp_planners.viewer.witness import Witness
+from dp_planners.viewer.content.sheet import Sheet
+from dp_planners.viewer.content.witness import Witness
 
 
 class Played(NamedTuple):
@@ -34,8 +35,8 @@ class Walk:
     ) -> None:
         self.by_hand = by_hand
         self.moves: list[Played] = []
-        self._env, self._mask = Witness(env), env.mdp.action_mask
-        self._optimal, self._policy, self._rng = optimal, policy, rng
+        self._env, self._narrator, self._optimal = Witness(env), env.narrator, optimal
+        self._actor, _ = actor_for(env, policy or "uniform", rng)
         plans = [optimal] if by_hand or policy is None else [optimal, policy]
         self._limit = min(plan.horizon or limit for plan in plans)
         options = None if start is None else {"state": start}
@@ -53,7 +54,7 @@ class Walk:
 
     @property
     def legal(self) -> list[int]:
-        return np.flatnonzero(self._mask[self.moment.state]).tolist()
+        return self._narrator.legal_actions(self.moment.state)
 
     def choose(self, offset: int) -> None:
         legal = self.legal
@@ -68,12 +69,4 @@ class Walk:
         self.choice = min(self.legal, key=lambda legal: abs(legal - action))
 
     def follow_policy(self) -> None:
-        policy, state, t = self._policy, self.moment.state, self.moment.steps
-        if policy is None:
-            self.take(int(self._rng.choice(self.legal)))
-        elif policy.deterministic:
-            self.take(policy.plan(state, t))
-        else:
-            table = policy.action_probabilities
-            chances = table[state] if policy.horizon is None else table[t, state]
-            self.take(int(self._rng.choice(len(chances), p=chances)))
+        self.take(self._actor(self.moment.state, self.moment.steps))

@@ -10,11 +10,10 @@ from dp_envs.rendering import Window, has_display
 from dp_envs.support.files import FilePath
 from dp_planners.planners.base import Planner
 from dp_planners.solving.solution import Solution
-from dp_planners.viewer.choices import TEXTBOOK_PLANNER
+from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, sweeps_q
 from dp_planners.viewer.explorer.controls import SIZE, Controls
 from dp_planners.viewer.explorer.screen import draw_screen
 from dp_planners.viewer.explorer.session import Session
-from dp_planners.viewer.traces import sweeps_q
 
 _FRAME_SECONDS = 1 / 60
 _LONGEST_TICK_SECONDS = 0.25
@@ -64,13 +63,8 @@ class Explorer:
             controls.handle(event)
         session.tick(seconds)
         planning, walk = session.planning, session.walk
-        state = (
-            planning,
-            planning.position,
-            session.busy,
-            session.running,
-            walk and len(walk.moves),
-        )
+        moves = walk and len(walk.moves)
+        state = planning, planning.position, session.busy, session.running, moves
         # A pointer that merely moves changes nothing, and a large room takes a while to draw.
         if state == self._drawn and all(event.type == pygame.MOUSEMOTION for event in events):
             return False

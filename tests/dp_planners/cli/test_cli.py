@@ -264,3 +264,25 @@ def test_an_action_can_be_given_by_number_unless_the_names_are_numbers(run):
 def test_taxis_states_are_named(run):
     assert "1 (0,0) R>G" in run("solve Taxi-v4")
     assert '328,"328 (3,1) Y>R"' in run("trace Taxi-v4 --csv --max-iterations 1")
+
+
+@pytest.mark.parametrize(
+    ("code", "status"),
+    [
+        ("dp.plot('Dice18-v0')", 1),
+        ("gym.make('Dice18-v0', render_mode='human').reset()", 1),
+        ("sys.exit(main(['demo']))", 2),
+        ("sys.exit(main(['solve', 'Dice18-v0', '--plot', 'dice.png']))", 2),
+        ("sys.exit(main(['solve', 'Dice18-v0']))", 0),
+    ],
+)
+def test_pygame_installed_over_pygame_ce_stops_only_drawing_and_names_the_repair(code, status):
+    # The other package has no IS_CE, and lacks much else. `python -c` imports from this folder.
+    Path("pygame.py").touch()
+    imports = "import sys, gymnasium as gym, dp_planners as dp; from dp_planners.cli import main"
+    done = subprocess.run(
+        [sys.executable, "-c", f"{imports}; {code}"], capture_output=True, text=True, check=False
+    )
+    assert done.returncode == status
+    assert done.stderr.endswith("pip install --force-reinstall pygame-ce\n") == bool(status)
+    assert ("Traceback" in done.stderr) == (status == 1)

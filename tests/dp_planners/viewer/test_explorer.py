@@ -12,7 +12,7 @@ import pytest
 import dp_planners as dp
 from dp_envs import ENV_IDS, Cell, Room
 from dp_envs.rendering import to_array
-from dp_planners.viewer.backup import backup_of
+from dp_planners.viewer.content.backup import backup_of
 from dp_planners.viewer.explorer import planning, session, window
 from dp_planners.viewer.explorer.controls import SIDE, VIEW
 from dp_planners.viewer.explorer.session import Session

@@ -15,9 +15,9 @@ import dp_planners as dp
 from dp_envs import ENV_IDS, FeatureObservation, Move, Room
 from dp_envs.rendering import text, to_array
 from dp_envs.rendering.palette import INK
+from dp_planners.viewer.content.sheet import Sheet
 from dp_planners.viewer.drawing import bars, colours, grid, listing, plane, plots
 from dp_planners.viewer.drawing.view import panels
-from dp_planners.viewer.sheet import Sheet
 
 AREA = pygame.Rect(0, 0, 800, 600)
 
@@ -186,3 +186,12 @@ def test_tables_take_problems_and_planners_in_any_form():
     assert [trial.planner for trial in dp.compare("Dice18-v0", "auto")] == ["auto"]
     trials = dp.compare("Dice18-v0", [dp.ValueIteration(), dp.ValueIteration(on="q")])
     assert [trial.planner for trial in trials] == ["ValueIteration"] * 2
+
+
+def test_showing_a_solution_runs_no_planner(monkeypatch):
+    solution = dp.solve("SweepRobotStochastic-v0", "value_iteration")
+    assert (solution.optimal_actions != solution.greedy_actions).any()
+    for planner in dp.Auto, dp.ValueIteration, dp.PolicyIteration:
+        monkeypatch.setattr(planner, "steps", lambda *_: pytest.fail("it solved again"))
+    assert "v> v> v> v> v" in " ".join(dp.describe(solution).split())
+    dp.plot(solution)

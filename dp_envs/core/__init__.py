@@ -1,0 +1,1 @@
+"""Any model as an environment: one copy, many copies, and their ids."""

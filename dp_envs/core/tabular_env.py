@@ -1,0 +1,206 @@
+"""Any model as a Gymnasium environment."""
+
+from bisect import bisect
+from collections.abc import Hashable, Sequence
+from functools import cached_property
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING, Any, TypedDict
+
+import gymnasium as gym
+import numpy as np
+from numpy.typing import NDArray
+
+from dp_envs.layouts.moment import Info, Moment
+from dp_envs.model.mdp import MDP
+from dp_envs.model.rows import running_total
+from dp_envs.model.view import TableView
+from dp_envs.narration.narrator import Narrator
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Flags, Floats
+
+if TYPE_CHECKING:
+    from dp_envs.rendering import Scene, Window
+
+
+class EnvOptions(TypedDict, total=False):
+    """The keywords that every environment passes on to `TabularEnv`."""
+
+    render_mode: str | None
+    strict: bool
+
+
+class TabularEnv(gym.Env[Any, Any]):
+    """Plays an `MDP`. Observations are state numbers.
+
+    An illegal action does what `P` says it does; with `strict=True` it raises instead.
+    Once the user closes the `human` window, `window_closed` is set and every step is truncated,
+    until `close()`.
+    """
+
+    metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}  # noqa: RUF012
+    scene_class = "dp_envs.rendering:PlainScene"
+
+    def __init__(self, mdp: MDP, render_mode: str | None = None, *, strict: bool = False) -> None:
+        if not isinstance(mdp, MDP):
+            raise ValueError(f"mdp must be an MDP, not {type(mdp).__name__}: see MDP.from_table")
+        parameters.one_of("render_mode", render_mode, None, *self.metadata["render_modes"])
+        self.mdp = mdp
+        self.render_mode = render_mode
+        self.strict = parameters.flag("strict", strict)
+        self.nS, self.nA = mdp.n_states, mdp.n_actions
+        self.observation_space = gym.spaces.Discrete(self.nS)
+        self.action_space = gym.spaces.Discrete(self.nA)
+        self.window_closed = False
+        self._window: Window | None = None
+        self.s: int | None = None
+        self._last_step: tuple[Any, ...] = ()
+        self._steps, self._total_reward = 0, 0.0
+
+    @property
+    def P(self) -> TableView:
+        return self.mdp.P
+
+    @property
+    def initial_state_distrib(self) -> Floats:
+        return self.mdp.start
+
+    @property
+    def gamma(self) -> float | None:
+        return self.mdp.gamma
+
+    @property
+    def state_labels(self) -> Sequence[Hashable]:
+        return self.mdp.state_labels
+
+    @property
+    def action_labels(self) -> Sequence[Hashable]:
+        return self.mdp.action_labels
+
+    @property
+    def moment(self) -> Moment:
+        return Moment(self._state(), *self._last_step)._replace(
+            steps=self._steps, total_reward=self._total_reward
+        )
+
+    @cached_property
+    def narrator(self) -> Narrator:
+        """Puts any moment into words."""
+        return Narrator(self.mdp)
+
+    @cached_property
+    def scene(self) -> "Scene[Narrator]":
+        """Draws any moment. The first use imports pygame."""
+        import dp_envs.rendering  # noqa: F401  It must come before a scene's own import of pygame.
+
+        return resolve_name(self.scene_class)(self.narrator)
+
+    def action_masks(self) -> Flags:
+        """Which actions are legal now."""
+        return self.mdp.action_mask[self._state()].copy()
+
+    def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[int, Info]:
+        """Start from the model's start distribution, or from `options={"state": s}`."""
+        super().reset(seed=seed)
+        if (given := start_option(options)) is None:
+            state = self.draw_starts(self.np_random)
+        else:
+            state = parameters.integer("the option 'state'", given, 0, self.nS - 1)
+        self.s, self._steps, self._total_reward = state, 0, 0.0
+        details = self.details(state, state)
+        self._last_step = (None, None, 0.0, False, details)
+        return state, self._report(state, details)
+
+    def step(self, action: Any) -> tuple[int, float, bool, bool, Info]:
+        # Calls are much of a step's time, so the usual path makes few.
+        state = self.s if self.s is not None else self._state()
+        if type(action) is np.int64:
+            action = int(action)
+        if type(action) is not int or not 0 <= action < self.nA:
+            action = parameters.integer("action", action, 0, self.nA - 1)
+        table = self.mdp.table
+        if self.strict and not table.mask[state, action]:
+            raise ValueError(f"action {action} is illegal in state {state}")
+        row = table.row_numbers.item(state, action)
+        rng = self._np_random or self.np_random
+        next_state, reward, terminated, details = table.rows.draw_one(row, rng)
+        details |= self.details(state, next_state, action)
+        self.s = next_state
+        self._last_step = (state, action, reward, terminated, details)
+        self._steps += 1
+        self._total_reward += reward
+        info = self._report(next_state, details)
+        return next_state, reward, terminated, self.window_closed, info
+
+    def render(self) -> Any:
+        return self.render_moment(self.moment if self.render_mode else Moment(0))
+
+    def render_moment(self, moment: Moment) -> Any:
+        """What `render` would do at any moment."""
+        if self.render_mode == "ansi":
+            return self.narrator.text(moment)
+        if self.render_mode == "rgb_array":
+            return self.scene.frame(moment)
+        if self.render_mode is None:
+            gym.logger.warn("render() does nothing without a render_mode: pass one to gym.make")
+        elif not self.window_closed:
+            self._show(moment)
+        return None
+
+    def draw_starts(self, rng: np.random.Generator, count: int | None = None) -> Any:
+        """One state from the start distribution, or an array of `count`."""
+        totals = self._start_totals
+        points = rng.random(count) * totals.item(-1)
+        if count is None:
+            return bisect(totals.data, points) - 1
+        return totals.searchsorted(points, "right") - 1
+
+    def close(self) -> None:
+        if self._window is not None:
+            self._window.close()
+        self._window, self.window_closed = None, False
+
+    def __getstate__(self) -> dict[str, Any]:
+        """A copy makes its own pictures and opens its own window."""
+        state = self.__dict__ | {"_window": None}
+        state.pop("scene", None)
+        return state
+
+    def details(self, state: Any, next_state: Any, action: Any = None) -> Info:
+        """What a subclass adds to `info`, for one step or arrays of them. A reset has no action."""
+        return {}
+
+    def _show(self, moment: Moment) -> None:
+        from dp_envs.rendering import Window
+
+        if self._window is None:
+            self._window = Window(self.scene.size, self.narrator.title)
+        self.scene.draw(self._window.surface, moment)
+        self._window.show(1 / self.metadata["render_fps"])
+        self.window_closed = self._window.closed
+
+    def _report(self, state: int, details: Info) -> Info:
+        if self.render_mode == "human":
+            self.render()
+        return {"action_mask": self._masks[state].copy(), **details}
+
+    def _state(self) -> int:
+        if self.s is None:
+            raise gym.error.ResetNeeded("call reset() first")
+        return self.s
+
+    @cached_property
+    def _masks(self) -> NDArray[np.int8]:
+        return self.mdp.action_mask.view(np.int8)
+
+    @cached_property
+    def _start_totals(self) -> Floats:
+        return running_total(self.mdp.start)
+
+
+def start_option(options: Info | None) -> Any:
+    """The start that the options of a reset ask for, if any."""
+    if not options:
+        return None
+    if unknown := options.keys() - {"state"}:
+        raise ValueError(f"unknown reset option {unknown.pop()!r}: the only one is 'state'")
+    return options["state"]

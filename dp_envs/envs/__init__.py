@@ -1,0 +1,14 @@
+"""Our environments, one to a folder, and their ids."""
+
+from dp_envs.core.registration import register
+
+_SLIPS = {"move_probability": 0.8, "stay_probability": 0.15, "skid_probability": 0.05}
+
+ENV_IDS = (
+    register("SweepRobot-v0", "dp_envs.envs.sweep_robot.rules:SweepRobotEnv"),
+    register("SweepRobotStochastic-v0", "dp_envs.envs.sweep_robot.rules:SweepRobotEnv", _SLIPS),
+    register("CarRental-v0", "dp_envs.envs.car_rental.rules:CarRentalEnv"),
+    register("Dice18-v0", "dp_envs.envs.dice.rules:DiceEnv"),
+    register("SmallGrid-v0", "dp_envs.envs.small_grid.rules:SmallGridEnv"),
+    register("CoinGambler-v0", "dp_envs.envs.coin_gambler.rules:CoinGamblerEnv", time_limit=1000),
+)

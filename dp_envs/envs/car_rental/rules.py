@@ -1,0 +1,154 @@
+"""Car rental's rules and layout."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, Unpack
+
+import numpy as np
+
+from dp_envs.core.tabular_env import EnvOptions, TabularEnv
+from dp_envs.envs.car_rental.words import RentalNarrator
+from dp_envs.layouts.layout import PlaneLayout
+from dp_envs.model.factored import Factor
+from dp_envs.model.mdp import MDP
+from dp_envs.model.validation import check_size
+from dp_envs.support import parameters
+from dp_envs.support.arrays import Floats, sums_by
+
+_HIGHEST_RATE = 1_000_000
+
+
+class CarRentalEnv(TabularEnv):
+    """Move cars between two lots each night, to have them where tomorrow's customers are.
+
+    States: (max_cars + 1) * cars at A + cars at B.
+    Actions: move + max_move, where a positive move goes from B to A. Moving more cars than a
+        lot has is illegal; taken anyway, it moves what there is and pays for what was asked.
+    Rewards: `rental_price` for each car rented, less `move_cost` for each car moved (the first
+        `free_moves` from A to B are free) and `parking_fee` for each lot over `parking_limit`.
+    Start: both lots half full.
+    End: never.
+
+    `info` holds the day's `requests`, `rentals` and `returns`, each as (A, B).
+    """
+
+    scene_class = "dp_envs.envs.car_rental.scene:RentalScene"
+
+    def __init__(
+        self,
+        *,
+        max_cars: int = 20,
+        max_move: int = 5,
+        request_rates: Sequence[float] = (3, 4),
+        return_rates: Sequence[float] = (3, 2),
+        rental_price: float = 10.0,
+        move_cost: float = 2.0,
+        free_moves: int = 0,
+        parking_limit: int = 10,
+        parking_fee: float = 0.0,
+        gamma: float = 0.9,
+        **options: Unpack[EnvOptions],
+    ) -> None:
+        self.max_cars = max_cars = parameters.integer("max_cars", max_cars, 1)
+        self.max_move = max_move = parameters.integer("max_move", max_move)
+        cause = f"max_cars={max_cars} and max_move={max_move}"
+        check_size((max_cars + 1) ** 2, 2 * max_move + 1, cause=cause)
+        rental_price = parameters.number("rental_price", rental_price, 0)
+        move_cost = parameters.number("move_cost", move_cost, 0)
+        free_moves = parameters.integer("free_moves", free_moves)
+        parking_limit = parameters.integer("parking_limit", parking_limit)
+        parking_fee = parameters.number("parking_fee", parking_fee, 0)
+        rates = _two("request_rates", request_rates), _two("return_rates", return_rates)
+        lots = [Lot(max_cars, *rate, rental_price) for rate in zip(*rates, strict=True)]
+
+        at_a, at_b = np.indices((max_cars + 1,) * 2, np.int32).reshape(2, -1, 1)
+        asked = np.arange(-max_move, max_move + 1, dtype=np.int32)
+        moved = self.cars_moved(at_a, at_b, asked)
+        mornings = np.minimum(at_a + moved, max_cars), np.minimum(at_b - moved, max_cars)
+        paid_moves = np.where(asked < 0, np.maximum(-asked - min(free_moves, max_move), 0), asked)
+        crowded_lots = np.add(*(cars > parking_limit for cars in mornings), dtype=np.int8)
+        mdp = MDP.from_factors(
+            mornings,
+            -move_cost * paid_moves - parking_fee * crowded_lots,
+            lots,
+            action_mask=moved == asked,
+            gamma=gamma,
+            start=(max_cars // 2) * (max_cars + 2),
+        )
+        moves = range(-max_move, max_move + 1)
+        layout = PlaneLayout(
+            "Car rental",
+            mdp.state_labels,
+            tuple(f"{move:+}" if move else "0" for move in moves),
+            shape=(max_cars + 1, max_cars + 1),
+            axes=("cars at A", "cars at B"),
+            action_axis="cars moved from B to A",
+            idle_action=max_move,
+        )
+        super().__init__(mdp.replace(action_labels=moves, layout=layout), **options)
+        self.narrator = RentalNarrator(self.mdp, max_cars, max_move, self.cars_moved)
+
+    @staticmethod
+    def cars_moved(at_a: Any, at_b: Any, asked: Any) -> Any:
+        """How many cars really go from B to A."""
+        return np.minimum(np.maximum(asked, -at_a), at_b)
+
+
+class Lot(Factor):
+    """One lot's day: requests, and then returns, which can be rented only the day after."""
+
+    def __init__(self, capacity: int, request_rate: float, return_rate: float, price: float):
+        self.capacity, self.price = capacity, price
+        self.request_rate, self.return_rate = request_rate, return_rate
+        cars, count = np.ogrid[: capacity + 1, : capacity + 1]
+        renting = _spread(cars - self._rented(cars, count), _poisson(request_rate, capacity))
+        returning = _spread(self._parked(cars, count), _poisson(return_rate, capacity))
+        day = renting @ returning
+        income = (renting * price * (cars - count)) @ returning
+        super().__init__(day, np.divide(income, day, out=np.zeros_like(day), where=day > 0))
+
+    def draw(self, levels: Any, rng: np.random.Generator) -> tuple[Any, Any, dict[str, Any]]:
+        size = getattr(levels, "shape", None)
+        requests = rng.poisson(self.request_rate, size)
+        returns = rng.poisson(self.return_rate, size)
+        rentals = self._rented(levels, requests)
+        details = {"requests": requests, "rentals": rentals, "returns": returns}
+        return self._parked(levels - rentals, returns), self.price * rentals, details
+
+    def _rented(self, cars: Any, requests: Any) -> Any:
+        return _smaller(cars, requests)
+
+    def _parked(self, cars: Any, returns: Any) -> Any:
+        return _smaller(cars + returns, self.capacity)
+
+
+def _smaller(first: Any, second: Any) -> Any:
+    """NumPy's minimum, which would take most of a single step's time on plain integers."""
+    if type(first) is int:
+        return first if first < second else second
+    return np.minimum(first, second)
+
+
+def _spread(next_levels: Any, probabilities: Floats) -> Floats:
+    """The transition matrix of `next_levels[level, count]`, given each count's probability."""
+    size = len(next_levels)
+    cells = next_levels + size * np.arange(size)[:, None]
+    weights = np.tile(probabilities, size)
+    return sums_by(cells.ravel(), weights, size * size).reshape(size, size)
+
+
+def _poisson(rate: float, cap: int) -> Floats:
+    """The probabilities of the counts 0 to `cap`, with the whole tail at the cap."""
+    if rate == 0:
+        return np.eye(1, cap + 1)[0]
+    # Summing the tail keeps it accurate where 1 - head would be all rounding.
+    counts = np.arange(cap + 1 if rate > cap else cap + 40 + int(10 * math.sqrt(cap)))
+    log_factorials = np.array([math.lgamma(count + 1) for count in counts.tolist()])
+    masses = np.exp(counts * math.log(rate) - rate - log_factorials)
+    return np.append(masses[:cap], 1 - masses[:cap].sum() if rate > cap else masses[cap:].sum())
+
+
+def _two(name: str, rates: Sequence[float]) -> list[float]:
+    if not isinstance(rates, list | tuple | np.ndarray) or len(rates) != 2:
+        raise ValueError(f"{name} must be two rates, for lots A and B, not {rates!r}")
+    return [parameters.number(name, rate, 0, _HIGHEST_RATE) for rate in rates]

@@ -1,0 +1,1 @@
+"""A dice game to 18."""

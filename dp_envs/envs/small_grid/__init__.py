@@ -1,0 +1,1 @@
+"""Sutton and Barto's example 4.1."""

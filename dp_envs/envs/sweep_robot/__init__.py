@@ -1,0 +1,1 @@
+"""A sweeping robot in a room with a charger, rubbish and obstacles."""

@@ -1,0 +1,136 @@
+"""The robot's room, and its map file."""
+
+import os
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dp_envs.layouts.grid import Cell
+from dp_envs.model.validation import check_size
+from dp_envs.support import parameters
+from dp_envs.support.files import replacing
+
+_UNKNOWN = re.compile(r"[^.#CRScrs\s]")
+_FILE_NAME = re.compile(r".*\w\.(txt|map)")
+_BYTE_ORDER_MARK = "\ufeff"
+
+
+@dataclass(frozen=True)
+class Room:
+    """A rectangle of cells. `rows` runs from top to bottom, as a map is typed."""
+
+    rows: tuple[str, ...]
+
+    @classmethod
+    def parse(cls, layout: "str | Sequence[str] | Room") -> Self:
+        """Read a map, as text or as a list of its rows. Case and spacing do not matter."""
+        if isinstance(layout, Room):
+            layout = layout.rows
+        try:
+            text = layout if isinstance(layout, str) else "\n".join(map(_row_text, layout))
+        except TypeError:
+            raise ValueError(f"layout must be text or a list of rows, not {layout!r}") from None
+        if _FILE_NAME.fullmatch(text):
+            raise ValueError(f"layout takes a map's text. For a file, pass layout=Path({text!r})")
+        lines = text.lstrip(_BYTE_ORDER_MARK).splitlines()
+        rows = ["".join(line.split()).upper() for line in lines]
+        filled = [number for number, row in enumerate(rows) if row]
+        if not filled:
+            raise ValueError("layout is empty: it needs at least one row of cells")
+        for number in range(filled[0], filled[-1] + 1):
+            _check_line(lines[number], number + 1, len(rows[number]), len(rows[filled[0]]))
+        return cls(tuple(rows[filled[0] : filled[-1] + 1]))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        try:
+            return cls.parse(Path(path).read_text(encoding="utf-8"))
+        except UnicodeDecodeError:
+            raise ValueError(f"{path} is not UTF-8 text: save the map as UTF-8") from None
+        except ValueError as error:
+            raise ValueError(f"{path}: {error}") from None
+
+    @classmethod
+    def random(
+        cls,
+        height: int,
+        width: int | None = None,
+        *,
+        obstacle_share: float = 0.1,
+        chargers: int = 1,
+        rubbish: int = 1,
+        seed: int | None = None,
+    ) -> Self:
+        """A room with everything placed at random. Obstacles may wall some cells in."""
+        height = parameters.integer("height", height, 1)
+        width = height if width is None else parameters.integer("width", width, 1)
+        check_size(height * width, 4, cause=f"height={height} and width={width}")
+        share = parameters.probability("obstacle_share", obstacle_share)
+        counts = {
+            Cell.OBSTACLE: int(share * height * width),
+            Cell.CHARGER: parameters.integer("chargers", chargers),
+            Cell.RUBBISH: parameters.integer("rubbish", rubbish),
+        }
+        counts[Cell.FLOOR] = height * width - sum(counts.values())
+        if counts[Cell.FLOOR] < 1:
+            raise ValueError("obstacle_share, chargers and rubbish leave no floor in this room")
+        codes = np.array([ord(cell) for cell in counts], np.uint8).repeat(list(counts.values()))
+        np.random.default_rng(seed).shuffle(codes)
+        return cls(tuple(row.tobytes().decode() for row in codes.reshape(height, width)))
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the map. If that fails, a file that was there stays whole."""
+        with replacing(path) as draft:
+            draft.write_text(f"{self}\n", encoding="utf-8")
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.rows), len(self.rows[0])
+
+    @property
+    def marks(self) -> str:
+        """The cells in the order of the states, bottom row first."""
+        return "".join(reversed(self.rows))
+
+    def holds(self, cell: str) -> NDArray[np.bool_]:
+        """For each state, whether it is a cell of this kind."""
+        return np.frombuffer(self.marks.encode(), np.uint8) == ord(cell)
+
+    def cell_at(self, state: int) -> Cell:
+        row, column = divmod(state, self.shape[1])
+        return Cell(self.rows[-1 - row][column])
+
+    def with_cell(self, state: int, cell: Cell) -> Self:
+        height, width = self.shape
+        row, column = divmod(parameters.integer("state", state, 0, height * width - 1), width)
+        rows = list(self.rows)
+        rows[-1 - row] = rows[-1 - row][:column] + Cell(cell) + rows[-1 - row][column + 1 :]
+        return type(self)(tuple(rows))
+
+    def __str__(self) -> str:
+        return "\n".join(self.rows)
+
+
+def _row_text(row: Sequence[str]) -> str:
+    return (row if isinstance(row, str) else "".join(row)).rstrip("\r\n")
+
+
+def _check_line(line: str, number: int, n_cells: int, width: int) -> None:
+    if unknown := _UNKNOWN.search(line):
+        known = ", ".join(f"{cell} {cell.name.lower()}" for cell in Cell)
+        raise ValueError(
+            f"layout line {number}, column {unknown.start() + 1}: "
+            f"unknown character {unknown.group()!r}. Cells are: {known}"
+        )
+    if n_cells != width:
+        columns = [cell.start() + 1 for cell in re.finditer(r"\S", line)]
+        column = columns[width] if n_cells > width else len(line.rstrip()) + 1
+        raise ValueError(
+            f"layout line {number}, column {column}: "
+            f"this row has {n_cells} cells, but the first has {width}"
+        )

@@ -1,0 +1,1 @@
+"""Problems in words and characters: the `ansi` mode, and the pictures' captions."""

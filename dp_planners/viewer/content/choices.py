@@ -1,0 +1,61 @@
+"""Turns what a person chooses, by flag or by key, into a planner and an environment."""
+
+import dataclasses
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+from dp_envs import TabularEnv
+from dp_envs.interop.environment import Env
+from dp_envs.support.parameters import hint
+from dp_planners.planners.base import Planner
+from dp_planners.planners.policy_evaluation import PolicyEvaluation
+from dp_planners.planners.registry import as_planner
+from dp_planners.solving.problems import as_mdp, make_env
+
+EVALUATION = "policy_evaluation"
+TEXTBOOK_PLANNER = "value_iteration"
+
+
+def as_env(problem: Any) -> Env:
+    if isinstance(problem, str):
+        return make_env(problem)
+    return problem if isinstance(problem, gym.Env) else TabularEnv(as_mdp(problem))
+
+
+def sweeps_q(planner: str | Planner) -> bool:
+    return getattr(planner, "on", "v") == "q"
+
+
+def option_names(planner: Planner) -> list[str]:
+    if not dataclasses.is_dataclass(planner):
+        return []
+    return [field.name for field in dataclasses.fields(planner) if field.init]
+
+
+def configured(choice: str | Planner, /, **options: Any) -> Planner:
+    """The planner with these options. One that it does not have is refused."""
+    planner: Any = PolicyEvaluation() if choice == EVALUATION else as_planner(choice)
+    known = option_names(planner)
+    for option in options.keys() - known:
+        name = choice if isinstance(choice, str) else type(planner).__name__
+        raise ValueError(f"the planner {name} has no option {option!r}. {hint(option, known)}")
+    return dataclasses.replace(planner, **options) if options else planner
+
+
+def named_policy(env: Env, name: str) -> Any:
+    """The policy "uniform", or the one that takes an action wherever it is legal.
+
+    The action is given by its name, or by its number unless the names are numbers themselves.
+    """
+    if name == "uniform":
+        return name
+    mdp = as_mdp(env)
+    names = [str(action).removeprefix("+") for action in mdp.layout.actions]
+    numbers = {} if any(map(str.isdigit, names)) else dict(enumerate(names))
+    name = numbers.get(int(name), name) if name.isdecimal() else name
+    if name.removeprefix("+") not in names:
+        raise ValueError(f"there is no policy {name!r}. {hint(name, ['uniform', *names])}")
+    action = names.index(name.removeprefix("+"))
+    return np.where(mdp.action_mask[:, action], action, mdp.action_mask.argmax(axis=1))

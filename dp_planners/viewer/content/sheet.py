@@ -1,0 +1,117 @@
+"""The numbers that one table or picture shows, and how they are worded."""
+
+from collections import defaultdict
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from typing import Self
+
+import numpy as np
+
+from dp_envs import MDP
+from dp_envs.narration.wording import counted
+from dp_envs.support.arrays import Flags, Floats
+from dp_planners.solving.solution import Solution
+
+_NEGLIGIBLE_SHARE = 1e-3
+_MOST_DOUBTS = 2500
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """A solution at one time step, or the zeros before the first sweep.
+
+    A backup reads `next_values`: `values`, or with a horizon those of the next time step.
+    """
+
+    values: Floats
+    q_values: Floats
+    best: Flags
+    legal: Flags
+    next_values: Floats
+
+    @classmethod
+    def of(cls, solution: Solution, t: int = 0) -> Self:
+        values, q, best = solution.values, solution.q_values, solution.greedy_actions
+        legal = solution.mdp.action_mask
+        if solution.horizon is None:
+            return cls(values, q, _ties(solution) if solution.converged else best, legal, values)
+        later = values[t + 1] if t + 1 < solution.horizon else np.zeros_like(values[t])
+        return cls(values[t], q[t], best[t], legal, later)
+
+    @classmethod
+    def as_played(cls, solution: Solution, t: int = 0) -> Self:
+        """For a given policy, `best` marks what it does, and not what would be better."""
+        sheet = cls.of(solution, t)
+        if not solution.evaluated:
+            return sheet
+        chances = solution.action_probabilities
+        return replace(sheet, best=(chances if solution.horizon is None else chances[t]) > 0)
+
+    @classmethod
+    def blank(cls, mdp: MDP) -> Self:
+        zeros, legal = np.zeros(mdp.n_states), mdp.action_mask
+        return cls(zeros, np.where(legal, 0.0, -np.inf), legal, legal, zeros)
+
+
+@lru_cache(maxsize=1)
+def _ties(solution: Solution) -> Flags:
+    """The greedy actions, and those that only the last of the error keeps from being greedy."""
+    # Where the bound is as large as the value, as far from any reward, it rules nothing out.
+    sharp = solution.error_bound <= _NEGLIGIBLE_SHARE * np.abs(solution.values)
+    doubtful = solution.optimal_actions & ~solution.greedy_actions & sharp[:, None]
+    if doubtful.sum() <= _MOST_DOUBTS and solution.deterministic and not solution.evaluated:
+        for state, action in np.argwhere(doubtful).tolist():
+            doubtful[state, action] = _may_catch_up(solution, state, action)
+    return solution.greedy_actions | doubtful
+
+
+def _may_catch_up(solution: Solution, state: int, action: int) -> bool:
+    """Whether the error left near a state can explain the best action's lead over this one.
+
+    The bound is that of the worst state, so it passes off a small lead elsewhere as a tie. The
+    residuals max Q - V of the next states estimate how far the lead may yet move: once in full,
+    and then for ever, discounted, by the part that the two actions do not share.
+    """
+    values, q, gamma = solution.values, solution.q_values, solution.gamma
+    shifts: dict[int, float] = defaultdict(float)
+    for sign, each in (1, int(q[state].argmax())), (-1, action):
+        for chance, there, _, ends in solution.mdp.P[state][each]:
+            shifts[there] += 0 if ends else sign * chance * (q[there].max() - values[there])
+    once, lasting = sum(map(abs, shifts.values())), abs(sum(shifts.values()))
+    return (1 - gamma) * (q[state].max() - q[state, action] - gamma * once) <= gamma**2 * lasting
+
+
+def start_value(solution: Solution) -> float:
+    start = solution.mdp.start
+    return float(start[start > 0] @ solution.at_start(solution.values)[start > 0])
+
+
+def criterion_words(solution: Solution) -> str:
+    if solution.gain is not None:
+        return f"average reward {solution.gain:.6g} a step"
+    horizon = "" if solution.horizon is None else f", horizon {solution.horizon:,}"
+    return f"gamma {solution.gamma:.12g}{horizon}"
+
+
+def method_words(solution: Solution) -> str:
+    return f"{'A given policy, valued' if solution.evaluated else 'Planned'} by {solution.method}"
+
+
+def effort_words(solution: Solution) -> str:
+    sweeps = counted(solution.sweeps, "sweep")
+    if solution.sweeps == solution.iterations:
+        return sweeps
+    return f"{counted(solution.iterations, 'step')}, {sweeps}"
+
+
+def progress_words(solution: Solution) -> str:
+    ending = ", converged" if solution.converged else ""
+    return f"{effort_words(solution)}, error bound {solution.error_bound:.2g}{ending}"
+
+
+def short(number: float, characters: int = 6) -> str:
+    """The number with as many decimals, up to three, as fit."""
+    for decimals in (3, 2, 1, 0):
+        if len(text := f"{number:z.{decimals}f}") <= characters:
+            return text
+    return text if abs(number) < 1e5 else f"{number:.1e}".replace("e+0", "e").replace("e+", "e")

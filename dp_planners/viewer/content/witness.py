@@ -1,0 +1,30 @@
+"""Notes down what happens in an environment, so that it can be drawn."""
+
+from typing import Any
+
+import gymnasium as gym
+
+from dp_envs import Moment
+from dp_envs.interop.environment import Env, StateReader
+
+
+class Witness(gym.Wrapper[Any, Any, Any, Any]):
+    """Keeps a `Moment` for every reset and step."""
+
+    keeps_the_problem = True
+
+    def __init__(self, env: Env) -> None:
+        super().__init__(env)
+        self.moments: list[Moment] = []
+        self._state_of = StateReader(env)
+
+    def reset(self, **how: Any) -> tuple[Any, dict[str, Any]]:
+        observation, info = super().reset(**how)
+        self.moments.append(Moment(int(self._state_of(observation)), details=info))
+        return observation, info
+
+    def step(self, action: Any) -> Any:
+        result = observation, reward, terminated, _, info = super().step(action)
+        last, state = self.moments[-1], int(self._state_of(observation))
+        self.moments.append(last.after(int(action), state, float(reward), bool(terminated), info))
+        return result

@@ -1,0 +1,1 @@
+"""Solutions, traces and comparisons as tables of text."""

@@ -1,0 +1,90 @@
+"""The planners side by side."""
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any, NamedTuple
+
+from dp_planners.planners.base import Planner
+from dp_planners.planners.registry import as_planner, planner_names
+from dp_planners.solving.api import solve
+from dp_planners.solving.solution import Solution
+from dp_planners.viewer.content.choices import as_env
+from dp_planners.viewer.text.tables import text_table
+
+_WORTH_REPEATING_SECONDS = 2.0
+
+
+class Trial(NamedTuple):
+    """One planner's run.
+
+    Attributes:
+        planner: Its name.
+        solution: What it returned, or None if it failed.
+        seconds: How long that took.
+        failure: Why it failed, if it did.
+    """
+
+    planner: str
+    solution: Solution | None = None
+    seconds: float | None = None
+    failure: str | None = None
+
+    def _cells(self) -> list[str]:
+        if (plan := self.solution) is None:
+            return ["-"] * 5
+        effort = f"{plan.iterations:,}", f"{plan.sweeps:,}", f"{self.seconds:.4f}"
+        return [*effort, f"{plan.error_bound:.1e}", "yes" if plan.converged else "no"]
+
+
+class Comparison(list[Trial]):
+    """One `Trial` for each planner. It prints as a table."""
+
+    def __str__(self) -> str:
+        rows = [[trial.planner, *trial._cells()] for trial in self]
+        headers = ["planner", "steps", "sweeps", "seconds", "error bound", "converged"]
+        failures = [f"{trial.planner}: {trial.failure}" for trial in self if trial.failure]
+        return "\n".join([text_table(rows, headers, left=(0,)), *failures])
+
+
+def compare(
+    problem: Any,
+    planners: Iterable[str | Planner] | Mapping[str, str | Planner] | None = None,
+    **settings: Any,
+) -> Comparison:
+    """Time `solve(problem, planner, **settings)` for each planner; by default, for all of them.
+
+    A planner that fails has its reason listed. If all do, the first one's error is raised.
+    """
+    env = as_env(problem)
+    if isinstance(planners, Mapping):
+        chosen = [(name, as_planner(planner)) for name, planner in planners.items()]
+    else:
+        planners = [planners] if isinstance(planners, str | Planner) else planners
+        chosen = [_named(each) for each in (planner_names() if planners is None else planners)]
+    if not chosen:
+        raise ValueError("planners must name at least one planner")
+    trials, errors = Comparison(), []
+    for name, planner in chosen:
+        try:
+            solution, seconds = _timed(env, planner, settings)
+            if seconds < _WORTH_REPEATING_SECONDS:
+                # The first run also pays for imports.
+                seconds = min(seconds, _timed(env, planner, settings)[1])
+            trials.append(Trial(name, solution, seconds))
+        except Exception as error:
+            errors.append(error)
+            refusal = isinstance(error, ValueError)
+            trials.append(Trial(name, failure=str(error) if refusal else repr(error)))
+    if len(errors) == len(trials):
+        raise errors[0]
+    return trials
+
+
+def _named(choice: str | Planner) -> tuple[str, Planner]:
+    planner = as_planner(choice)
+    return choice if isinstance(choice, str) else type(planner).__name__, planner
+
+
+def _timed(env: Any, planner: Planner, settings: dict[str, Any]) -> tuple[Solution, float]:
+    start = time.perf_counter()
+    return solve(env, planner, **settings), time.perf_counter() - start

@@ -1,0 +1,75 @@
+"""The table of each sweep, as text or as CSV."""
+
+import csv
+import sys
+from collections.abc import Hashable, Iterator
+from numbers import Real
+from typing import Any, TextIO
+
+import numpy as np
+
+from dp_envs.layouts.labels import labels_or_names
+from dp_planners.planners.base import Planner
+from dp_planners.solving.api import iterate
+from dp_planners.solving.solution import Solution
+from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, sweeps_q
+from dp_planners.viewer.content.sheet import Sheet, progress_words
+from dp_planners.viewer.text.tables import q_table, sheet_tables
+
+_FORMULA_SIGNS = ("=", "+", "-", "@")
+
+
+def trace(
+    problem: Any,
+    planner: str | Planner = TEXTBOOK_PLANNER,
+    *,
+    q: bool | None = None,
+    as_csv: bool = False,
+    file: TextIO | None = None,
+    **settings: Any,
+) -> Solution:
+    """Print the table after each step of `iterate(problem, planner, **settings)`.
+
+    The table is of Q if `q`, which by default follows the planner's `on`. Returns the last step.
+    """
+    q = sweeps_q(planner) if q is None else q
+    file = file or sys.stdout
+    writer = csv.writer(file, lineterminator="\n")
+    for solution in iterate(problem, planner, **settings):
+        if not as_csv:
+            print(_text(solution, q), end="\n\n", file=file)
+            continue
+        if solution.iterations == 1:
+            columns = ["action", "q_value"] if q else ["value"]
+            writer.writerow(["step", "sweeps", "state", "label", *columns])
+        writer.writerows([solution.iterations, solution.sweeps, *row] for row in _rows(solution, q))
+    return solution
+
+
+def _text(solution: Solution, q: bool) -> str:
+    layout, sheet = solution.mdp.layout, Sheet.of(solution)
+    heading = f"After {progress_words(solution)}; largest change {solution.largest_change:.3g}"
+    if q:
+        return f"{heading}\n{q_table(layout, sheet, range(solution.mdp.n_states))}"
+    return "\n".join([heading, *sheet_tables(layout, sheet, solution.evaluated)])
+
+
+def _rows(solution: Solution, q: bool) -> Iterator[list[Any]]:
+    mdp, sheet = solution.mdp, Sheet.of(solution)
+    actions = labels_or_names(mdp.action_labels, mdp.layout.actions)
+    for state, label in enumerate(
+        map(_inert, labels_or_names(mdp.state_labels, mdp.layout.states))
+    ):
+        if not q:
+            yield [state, label, float(sheet.values[state])]
+            continue
+        for action in np.flatnonzero(sheet.legal[state]).tolist():
+            yield [state, label, _inert(actions[action]), float(sheet.q_values[state, action])]
+
+
+def _inert(label: Hashable) -> Hashable:
+    """The label in a form that no spreadsheet will take for a formula."""
+    if isinstance(label, Real):
+        return label
+    text = str(label)
+    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
