@@ -8,18 +8,19 @@ from typing import TYPE_CHECKING, Any, TypedDict
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
 from dp_envs.layouts.moment import Info, Moment
 from dp_envs.model.mdp import MDP
-from dp_envs.model.rows import running_total
 from dp_envs.model.view import TableView
 from dp_envs.narration.narrator import Narrator
 from dp_envs.support import parameters
-from dp_envs.support.arrays import Flags, Floats
+from dp_envs.support.arrays import Flags, Floats, OneOrMany, running_total
 
 if TYPE_CHECKING:
     from dp_envs.rendering import Scene, Window
+
+Frame = str | NDArray[np.uint8]
 
 
 class EnvOptions(TypedDict, total=False):
@@ -32,9 +33,20 @@ class EnvOptions(TypedDict, total=False):
 class TabularEnv(gym.Env[Any, Any]):
     """Plays an `MDP`. Observations are state numbers.
 
-    An illegal action does what `P` says it does; with `strict=True` it raises instead.
-    Once the user closes the `human` window, `window_closed` is set and every step is truncated,
-    until `close()`.
+    Args:
+        mdp: The model.
+        render_mode: None, "human", "rgb_array" or "ansi".
+        strict: Whether an illegal action raises. Otherwise it does what `P` says it does.
+
+    Attributes:
+        mdp: The model behind both `P` and `step`.
+        nS: The number of states.
+        nA: The number of actions.
+        s: The present state; None before the first reset.
+        window_closed: Whether the user has closed the `human` window. Every step is then truncated,
+            until `close()`.
+        scene_class: The `Scene` that draws this environment, as "module:Class". It is imported on
+            first use.
     """
 
     metadata = {"render_modes": ["human", "rgb_array", "ansi"], "render_fps": 4}  # noqa: RUF012
@@ -58,26 +70,32 @@ class TabularEnv(gym.Env[Any, Any]):
 
     @property
     def P(self) -> TableView:
+        """`P[s][a]` lists (probability, next state, reward, terminated), for any action."""
         return self.mdp.P
 
     @property
     def initial_state_distrib(self) -> Floats:
+        """Shape (S,): the probability that an episode starts in each state."""
         return self.mdp.start
 
     @property
     def gamma(self) -> float | None:
+        """The model's own discount, if it has one."""
         return self.mdp.gamma
 
     @property
     def state_labels(self) -> Sequence[Hashable]:
+        """A name for each state."""
         return self.mdp.state_labels
 
     @property
     def action_labels(self) -> Sequence[Hashable]:
+        """A name for each action."""
         return self.mdp.action_labels
 
     @property
     def moment(self) -> Moment:
+        """The present state and the step that led to it, for `scene` and `narrator`."""
         return Moment(self._state(), *self._last_step)._replace(
             steps=self._steps, total_reward=self._total_reward
         )
@@ -99,7 +117,12 @@ class TabularEnv(gym.Env[Any, Any]):
         return self.mdp.action_mask[self._state()].copy()
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[int, Info]:
-        """Start from the model's start distribution, or from `options={"state": s}`."""
+        """Start an episode. Returns the state and `info`.
+
+        Args:
+            seed: Seeds the random generator.
+            options: `{"state": s}` starts there. Otherwise the start is drawn from the model's.
+        """
         super().reset(seed=seed)
         if (given := start_option(options)) is None:
             state = self.draw_starts(self.np_random)
@@ -110,7 +133,8 @@ class TabularEnv(gym.Env[Any, Any]):
         self._last_step = (None, None, 0.0, False, details)
         return state, self._report(state, details)
 
-    def step(self, action: Any) -> tuple[int, float, bool, bool, Info]:
+    def step(self, action: int | np.integer[Any]) -> tuple[int, float, bool, bool, Info]:
+        """Take `action`. Returns the next state, the reward, terminated, truncated and `info`."""
         # Calls are much of a step's time, so the usual path makes few.
         state = self.s if self.s is not None else self._state()
         if type(action) is np.int64:
@@ -131,11 +155,12 @@ class TabularEnv(gym.Env[Any, Any]):
         info = self._report(next_state, details)
         return next_state, reward, terminated, self.window_closed, info
 
-    def render(self) -> Any:
+    def render(self) -> Frame | None:
+        """The present moment as `render_mode` asks: text, an RGB array, or None for a window."""
         return self.render_moment(self.moment if self.render_mode else Moment(0))
 
-    def render_moment(self, moment: Moment) -> Any:
-        """What `render` would do at any moment."""
+    def render_moment(self, moment: Moment) -> Frame | None:
+        """What `render` would do at `moment`."""
         if self.render_mode == "ansi":
             return self.narrator.text(moment)
         if self.render_mode == "rgb_array":
@@ -147,7 +172,7 @@ class TabularEnv(gym.Env[Any, Any]):
         return None
 
     def draw_starts(self, rng: np.random.Generator, count: int | None = None) -> Any:
-        """One state from the start distribution, or an array of `count`."""
+        """One state drawn by `rng` from the start distribution, or an array of `count`."""
         totals = self._start_totals
         points = rng.random(count) * totals.item(-1)
         if count is None:
@@ -155,6 +180,7 @@ class TabularEnv(gym.Env[Any, Any]):
         return totals.searchsorted(points, "right") - 1
 
     def close(self) -> None:
+        """Close the window, if one is open."""
         if self._window is not None:
             self._window.close()
         self._window, self.window_closed = None, False
@@ -165,15 +191,23 @@ class TabularEnv(gym.Env[Any, Any]):
         state.pop("scene", None)
         return state
 
-    def details(self, state: Any, next_state: Any, action: Any = None) -> Info:
-        """What a subclass adds to `info`, for one step or arrays of them. A reset has no action."""
+    def details(
+        self, state: OneOrMany, next_state: OneOrMany, action: OneOrMany | None = None
+    ) -> Info:
+        """What a subclass adds to `info`, for one step or for arrays of them.
+
+        Args:
+            state: Where the step began.
+            next_state: Where it led.
+            action: What was taken; None for a reset.
+        """
         return {}
 
     def _show(self, moment: Moment) -> None:
         from dp_envs.rendering import Window
 
         if self._window is None:
-            self._window = Window(self.scene.size, self.narrator.title)
+            self._window = Window(self.scene.size, self.mdp.layout.title)
         self.scene.draw(self._window.surface, moment)
         self._window.show(1 / self.metadata["render_fps"])
         self.window_closed = self._window.closed
@@ -197,7 +231,7 @@ class TabularEnv(gym.Env[Any, Any]):
         return running_total(self.mdp.start)
 
 
-def start_option(options: Info | None) -> Any:
+def start_option(options: Info | None) -> ArrayLike | None:
     """The start that the options of a reset ask for, if any."""
     if not options:
         return None

@@ -17,10 +17,17 @@ from dp_envs.support.arrays import Flags, Floats, Ints
 
 
 class TabularVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
-    """Plays `num_envs` copies of an `MDP`, or of a `TabularEnv` with its `info` and pictures.
+    """Plays many copies of one model, by array operations.
 
-    `options` are `TabularEnv`'s, for an `MDP`. The copies share one random generator. The
-    `human` window shows the first copy.
+    The copies share one random generator. The `human` window shows the first copy.
+
+    Args:
+        mdp: An `MDP`, or a `TabularEnv`, whose `info` and pictures the copies then have.
+        num_envs: The number of copies.
+        max_episode_steps: The time limit; none by default.
+        autoreset_mode: When a copy that has ended starts again: "NextStep", "SameStep" or
+            "Disabled".
+        **options: `render_mode` and `strict`, if `mdp` is an `MDP`.
     """
 
     metadata = TabularEnv.metadata | {"autoreset_mode": AutoresetMode.NEXT_STEP}
@@ -69,7 +76,12 @@ class TabularVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     def reset(
         self, *, seed: int | Sequence[int] | None = None, options: Info | None = None
     ) -> tuple[Ints, Info]:
-        """`options` may hold `state`, for all copies or for each, and Gymnasium's `reset_mask`."""
+        """Start episodes. Returns the states and `info`.
+
+        Args:
+            seed: One seed, or one for each copy.
+            options: May hold `state`, for all copies or for each, and Gymnasium's `reset_mask`.
+        """
         super().reset(seed=_one_seed(seed, self.num_envs))
         options = dict(options or {})
         chosen = options.pop("reset_mask", None)
@@ -92,6 +104,7 @@ class TabularVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         return states.copy(), info
 
     def step(self, actions: ArrayLike) -> tuple[Ints, Floats, Flags, Flags, Info]:
+        """Take `actions`, one for each copy. Returns what `TabularEnv.step` does, as arrays."""
         states, table, mode = self._present_states(), self.mdp.table, self.autoreset_mode
         actions = self._indices("actions", actions, table.n_actions)
         waiting = self._ended
@@ -133,9 +146,11 @@ class TabularVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
         self._present_states()
         if self.render_mode in ("ansi", "rgb_array"):
             return tuple(map(self.single_env.render_moment, self._moments))
-        return self.single_env.render_moment(self._moments[0])
+        self.single_env.render_moment(self._moments[0])
+        return None
 
     def close_extras(self, **kwargs: object) -> None:
+        """Close the window, if one is open. Gymnasium's `kwargs` are unused."""
         self.single_env.close()
 
     def _restart(self, states: Ints, chosen: Flags, starts: Ints | None = None) -> None:

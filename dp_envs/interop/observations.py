@@ -7,6 +7,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
+from numpy.typing import NDArray
 
 from dp_envs.interop.environment import (
     Env,
@@ -17,6 +18,8 @@ from dp_envs.interop.environment import (
 )
 from dp_envs.support.arrays import Flags
 from dp_envs.support.errors import InvalidModelError
+
+Batch = NDArray[Any] | dict[str, "Batch"]
 
 
 class Observer:
@@ -85,7 +88,7 @@ class Observer:
         return answers
 
 
-def stacked(observations: Sequence[Any]) -> Any:
+def stacked(observations: Sequence[Any]) -> Batch:
     """Observations as one batch: an array, or a dict of them."""
     if isinstance(observations[0], Mapping):
         return {key: stacked([each[key] for each in observations]) for key in observations[0]}

@@ -5,6 +5,7 @@ own copy of one is drawn like the original.
 """
 
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 import gymnasium as gym
@@ -16,6 +17,7 @@ from dp_envs.layouts.layout import GridLayout, Layout
 
 _PACKAGE = "gymnasium.envs.toy_text"
 _TAXI_ACTIONS = ("south", "north", "east", "west", "pick up", "drop off")
+_TAXI_STATES = Coordinates((5, 5, 5, 4))
 _TAXI_PLACES = "RGYBT"  # The four stands, and the taxi itself.
 
 
@@ -68,11 +70,18 @@ def _cliff_walking(env: Any, title: str) -> Layout:
 
 
 def _taxi(env: Any, title: str) -> Layout:
-    states = tuple(
-        f"{state} ({row},{column}) {_TAXI_PLACES[rider]}>{_TAXI_PLACES[goal]}"
-        for state, (row, column, rider, goal) in enumerate(coordinates(env) or ())
-    )
+    # Decoding and naming every state would add half to the time of reading the table.
+    usual = env.observation_space.n == len(_TAXI_STATES)
+    states = _taxi_names(_TAXI_STATES if usual else tuple(coordinates(env) or ()))
     return Layout(title, states, _TAXI_ACTIONS, state_heading="# (row,col) from>to")
+
+
+@lru_cache(maxsize=1)
+def _taxi_names(states: Sequence[tuple[int, ...]]) -> tuple[str, ...]:
+    return tuple(
+        f"{state} ({row},{column}) {_TAXI_PLACES[rider]}>{_TAXI_PLACES[goal]}"
+        for state, (row, column, rider, goal) in enumerate(states)
+    )
 
 
 _LAYOUTS = {"FrozenLakeEnv": _frozen_lake, "CliffWalkingEnv": _cliff_walking, "TaxiEnv": _taxi}

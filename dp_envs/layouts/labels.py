@@ -10,7 +10,11 @@ import numpy as np
 
 @dataclass(frozen=True)
 class Coordinates(Sequence[tuple[int, ...]]):
-    """Labels each state with its coordinates, the last changing fastest, and stores none."""
+    """Labels each state with its coordinates, the last changing fastest, and stores none.
+
+    Attributes:
+        shape: The number of levels of each coordinate.
+    """
 
     shape: tuple[int, ...]
 
@@ -24,6 +28,7 @@ class Coordinates(Sequence[tuple[int, ...]]):
         return tuple(map(int, np.unravel_index(chosen, self.shape)))
 
     def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
+        """The state at the coordinates `value`. `start` and `stop` are unused."""
         try:
             return int(np.ravel_multi_index(value, self.shape))
         except (TypeError, ValueError):

@@ -12,13 +12,19 @@ from dp_envs.support.arrays import Flags, Ints
 
 @dataclass(frozen=True)
 class Layout:
-    """A list of states: the layout of a problem about which nothing more is known."""
+    """A list of states: the layout of a problem about which nothing more is known.
+
+    Attributes:
+        title: The problem's name.
+        states: What to call each state.
+        actions: What to call each action.
+        state_heading: What to write over a column of states.
+    """
 
     title: str
     states: Sequence[Hashable]
     actions: Sequence[Hashable]
     state_heading: str = field(default="state", kw_only=True)
-    """What to write over a column of states."""
 
     @property
     def size(self) -> tuple[int, int]:
@@ -26,15 +32,23 @@ class Layout:
         return len(self.states), len(self.actions)
 
     def state_name(self, state: int) -> str:
+        """What to write for `state`."""
         return str(self.states[state])
 
     def action_name(self, action: int) -> str:
+        """What to write for `action`."""
         return str(self.actions[action])
 
 
 @dataclass(frozen=True)
 class LineLayout(Layout):
-    """States are amounts, such as a total. The game is on in those that are `live`."""
+    """States are amounts, such as a total.
+
+    Attributes:
+        state_axis: What the amount is.
+        action_axis: What an action is.
+        live: The states in which the game is on.
+    """
 
     state_axis: str
     action_axis: str
@@ -43,7 +57,14 @@ class LineLayout(Layout):
 
 @dataclass(frozen=True)
 class PlaneLayout(Layout):
-    """States are pairs of amounts, the first upwards and the second across."""
+    """States are pairs of amounts, the first upwards and the second across.
+
+    Attributes:
+        shape: The number of levels of each amount.
+        axes: What the two amounts are.
+        action_axis: What an action is.
+        idle_action: The action that changes nothing, if actions are amounts on either side of it.
+    """
 
     shape: tuple[int, int]
     axes: tuple[str, str] = ("first component", "second component")
@@ -57,15 +78,21 @@ class PlaneLayout(Layout):
 
 @dataclass(frozen=True)
 class GridLayout(Layout):
-    """States are places, and each action is a move."""
+    """States are places, and each action is a move.
+
+    Attributes:
+        shape: The numbers of rows and of columns.
+        marks: For each state, a `Cell` or a `Landmark`.
+        starts_at_top: Whether state 0 is in the top row, and not in the bottom one.
+    """
 
     shape: tuple[int, int]
     marks: str
-    """For each state, a `Cell` or a `Landmark`."""
     starts_at_top: bool = False
 
     @property
     def moves(self) -> list[Move]:
+        """The direction of each action."""
         return [Move[str(name).upper()] for name in self.actions]
 
     def cells(self) -> Ints:
@@ -74,6 +101,7 @@ class GridLayout(Layout):
         return states[::-1] if self.starts_at_top else states
 
     def marked(self, *marks: str) -> Flags:
+        """For each state, whether it has one of `marks`."""
         return np.isin(np.frombuffer(self.marks.encode(), np.uint8), [ord(each) for each in marks])
 
     def walkable(self) -> Flags:

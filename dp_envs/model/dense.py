@@ -6,8 +6,8 @@ from typing import Self
 
 import numpy as np
 
-from dp_envs.model.rows import Draws, Outcome, Rows, draw_entries, list_outcomes, running_total
-from dp_envs.support.arrays import Floats, Ints
+from dp_envs.model.rows import Draws, Outcome, Rows, draw_entries, list_outcomes
+from dp_envs.support.arrays import Floats, Ints, running_total
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

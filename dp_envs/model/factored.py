@@ -8,25 +8,19 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dp_envs.model import validation
-from dp_envs.model.rows import (
-    Draw,
-    Draws,
-    Outcome,
-    Rows,
-    draw_entries,
-    list_outcomes,
-    pick,
-    running_total,
-)
-from dp_envs.support.arrays import Floats, Ints, read_only
+from dp_envs.model.rows import Draw, Draws, Outcome, Rows, draw_entries, list_outcomes, pick
+from dp_envs.support.arrays import Floats, Ints, OneOrMany, read_only, running_total
+
+FactorDraw = tuple[OneOrMany, float | Floats, dict[str, OneOrMany]]
 
 
 class Factor:
     """How one component of the state changes after the decision.
 
-    `transitions[i, j]` is the probability of going from post-decision level i to level j.
-    `rewards` is what that pays, by i or by (i, j). Where a reward is random even given j, pass
-    its mean and override `draw`.
+    Args:
+        transitions: Entry (i, j) is the probability of going from post-decision level i to level j.
+        rewards: What that pays, by i or by (i, j). Where a reward is random even given j, pass its
+            mean and override `draw`.
     """
 
     def __init__(self, transitions: ArrayLike, rewards: ArrayLike | None = None) -> None:
@@ -42,8 +36,13 @@ class Factor:
         self.rewards = np.broadcast_to(paid.reshape(len(matrix), -1), matrix.shape)
         validation.check_rewards(self.rewards.sum(axis=1), _level)
 
-    def draw(self, levels: Any, rng: np.random.Generator) -> tuple[Any, Any, dict[str, Any]]:
-        """Sample the next levels, the rewards and any details, for one level or an array."""
+    def draw(self, levels: OneOrMany, rng: np.random.Generator) -> FactorDraw:
+        """Sample the next levels, the rewards, and any details for `info`.
+
+        Args:
+            levels: One post-decision level, or an array of them.
+            rng: The environment's random generator.
+        """
         width = self.transitions.shape[1]
         starts = levels * width
         next_levels = draw_entries(self._totals, starts, starts + width, rng) - starts
@@ -102,7 +101,8 @@ class FactoredRows(Rows):
     def _draw(
         self, post_states: Any, rng: np.random.Generator
     ) -> tuple[Any, Any, dict[str, list[Any]]]:
-        next_states, rewards = 0, 0.0
+        next_states: OneOrMany = 0
+        rewards: float | Floats = 0.0
         details: dict[str, list[Any]] = {}
         for factor, levels in zip(self.factors, self._levels(post_states), strict=True):
             next_levels, paid, told = factor.draw(levels, rng)

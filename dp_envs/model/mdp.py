@@ -15,8 +15,8 @@ from dp_envs.model import validation
 from dp_envs.model.factored import Factor
 from dp_envs.model.readers.factors import read_factors
 from dp_envs.model.readers.function import Actions, OutcomeFunction, explore
-from dp_envs.model.readers.matrices import read_arrays, read_pairs
-from dp_envs.model.readers.nested import read_nested
+from dp_envs.model.readers.matrices import Matrices, read_arrays, read_pairs
+from dp_envs.model.readers.nested import NestedTable, read_nested
 from dp_envs.model.readers.outcomes import read_outcomes
 from dp_envs.model.rows import FieldsOnly
 from dp_envs.model.table import Table
@@ -29,8 +29,11 @@ from dp_envs.support.arrays import Flags, Floats, read_only
 class MDP(FieldsOnly):
     """An immutable model. Make one with a `from_...` reader.
 
-    Every reader takes `gamma`, the model's own discount, and `start`, a state or a distribution
-    over states (uniform by default).
+    Attributes:
+        table: The transitions and rewards, as they are stored.
+        state_labels: A name for each state; by default its number.
+        action_labels: A name for each action; by default its number.
+        gamma: The model's own discount, if it has one.
     """
 
     table: Table
@@ -42,11 +45,16 @@ class MDP(FieldsOnly):
 
     @classmethod
     def from_table(
-        cls, P: Any, *, gamma: float | None = None, start: ArrayLike | None = None
+        cls, P: NestedTable, *, gamma: float | None = None, start: ArrayLike | None = None
     ) -> "MDP":
         """Read `P[s][a] = [(probability, next_state, reward, terminated), ...]`, dicts or lists.
 
         A missing action or an empty list is illegal. A state with no action is worth 0.
+
+        Args:
+            P: The table, with states and actions numbered from 0.
+            gamma: The model's own discount.
+            start: A state, or a distribution over states; uniform by default.
         """
         if isinstance(P, TableView):
             return P.mdp.replace(gamma=gamma, start=start)
@@ -59,6 +67,11 @@ class MDP(FieldsOnly):
         """Read an environment's table, mask, start distribution, discount and layout.
 
         A wrapper that may change the problem is refused, unless it has a `P` of its own.
+
+        Args:
+            env: A single environment with a table `P`.
+            gamma: A discount to use in place of the environment's.
+            start: A state or a distribution to use in place of the environment's.
         """
         owner = table_owner(env)
         if isinstance(owner.P, TableView):
@@ -73,34 +86,46 @@ class MDP(FieldsOnly):
         cls,
         states: ArrayLike,
         actions: ArrayLike,
-        transitions: Any,
+        transitions: Matrices,
         rewards: ArrayLike,
         *,
         gamma: float | None = None,
         start: ArrayLike | None = None,
         copy: bool = True,
     ) -> Self:
-        """Read one row for each legal pair; `transitions` is a sparse or dense (pairs, S) array.
+        """Read one row for each legal pair, as QuantEcon does.
 
-        A reward of -inf marks an illegal pair. `copy=False` hands the arrays over: they must
-        not be changed afterwards.
+        Args:
+            states: Shape (pairs,): each row's state.
+            actions: Shape (pairs,): each row's action.
+            transitions: Shape (pairs, S), sparse or dense: the probability of each next state.
+            rewards: Shape (pairs,). A reward of -inf marks an illegal pair.
+            gamma: The model's own discount.
+            start: A state, or a distribution over states; uniform by default.
+            copy: With False the arrays are handed over, and must not be changed afterwards.
         """
         return cls._of(read_pairs(states, actions, transitions, rewards, copy), gamma, start)
 
     @classmethod
     def from_arrays(
         cls,
-        transitions: Any,
-        rewards: Any,
+        transitions: Matrices,
+        rewards: Matrices,
         action_axis: int = 0,
         *,
         gamma: float | None = None,
         start: ArrayLike | None = None,
         copy: bool = True,
     ) -> Self:
-        """Read (A, S, S) transitions, or a list of sparse matrices; (S, A, S) with `action_axis=1`.
+        """Read one transition matrix for each action, as pymdptoolbox does.
 
-        Rewards are (S, A), (S,) or shaped like the transitions; -inf marks an illegal action.
+        Args:
+            transitions: An (A, S, S) array, or a list of sparse matrices.
+            rewards: (S, A), (S,) or shaped like the transitions; -inf marks an illegal action.
+            action_axis: 1 if the transitions are (S, A, S).
+            gamma: The model's own discount.
+            start: A state, or a distribution over states; uniform by default.
+            copy: With False the arrays are handed over, and must not be changed afterwards.
         """
         return cls._of(read_arrays(transitions, rewards, action_axis, copy), gamma, start)
 
@@ -118,7 +143,15 @@ class MDP(FieldsOnly):
     ) -> Self:
         """Read `P` as four arrays that broadcast to (S, A, outcomes).
 
-        The outcomes of an action that the (S, A) mask rules out are what it does if taken anyway.
+        Args:
+            probabilities: The probability of each outcome.
+            next_states: Where it leads.
+            rewards: What it pays.
+            terminated: Whether it ends the episode.
+            action_mask: Shape (S, A): which actions are legal. The outcomes of the others are what
+                they do if taken anyway.
+            gamma: The model's own discount.
+            start: A state, or a distribution over states; uniform by default.
         """
         table = read_outcomes(probabilities, next_states, rewards, terminated, action_mask)
         return cls._of(table, gamma, start)
@@ -127,18 +160,23 @@ class MDP(FieldsOnly):
     def from_function(
         cls,
         outcomes: OutcomeFunction,
-        starts: Iterable[Any],
+        starts: Iterable[Hashable],
         actions: Actions,
         *,
         gamma: float | None = None,
         start: ArrayLike | None = None,
         max_states: int = 1_000_000,
     ) -> Self:
-        """Explore what `outcomes(state, action)` reaches from `starts`, with any hashable labels.
+        """Explore the states that a function can reach, with any hashable labels.
 
-        `outcomes` returns (probability, next_state, reward, terminated) tuples. `actions` is a
-        collection, or a function of the state. `starts` is a collection of equally likely
-        states, or a dict of their probabilities.
+        Args:
+            outcomes: Given (state, action), it returns (probability, next_state, reward,
+                terminated) tuples.
+            starts: A collection of equally likely states, or a dict of their probabilities.
+            actions: A collection, or a function of the state that returns one.
+            gamma: The model's own discount.
+            start: A state's number or a distribution, to use in place of that of `starts`.
+            max_states: Exploring is refused beyond this many.
         """
         found = explore(outcomes, starts, actions, max_states)
         mdp = cls(found.table, found.states, found.actions)
@@ -157,9 +195,16 @@ class MDP(FieldsOnly):
     ) -> Self:
         """Read a decision after which the state's components change independently.
 
-        Action a in state s pays `rewards[s, a]` and puts component k at `post_levels[k][s, a]`;
-        `factors[k]`, a `Factor` or just its matrix, takes it from there. States are numbered
-        with the last component changing fastest. No joint table is built.
+        States are numbered with the last component changing fastest. No joint table is built.
+
+        Args:
+            post_levels: For each component, an (S, A) array of the level at which the action puts
+                it.
+            rewards: Shape (S, A): what the decision itself pays.
+            factors: For each component, the `Factor`, or just its matrix, that takes it from there.
+            action_mask: Shape (S, A): which actions are legal.
+            gamma: The model's own discount.
+            start: A state, or a distribution over states; uniform by default.
         """
         table, shape = read_factors(post_levels, rewards, factors, action_mask)
         return cls._of(table, gamma, start).replace(state_labels=Coordinates(shape))
@@ -178,7 +223,16 @@ class MDP(FieldsOnly):
         action_labels: Sequence[Hashable] | None = None,
         layout: Layout | None = None,
     ) -> Self:
-        """The same transitions with another discount, start, labels or layout."""
+        """The same transitions, with whatever is given changed.
+
+        Args:
+            gamma: The model's own discount.
+            start: A state, or a distribution over states.
+            state_labels: A name for each state.
+            action_labels: A name for each action.
+            layout: How tables and pictures set out the states. New labels with no layout get the
+                one that they suggest.
+        """
         changes: dict[str, Any] = {}
         if gamma is not None:
             changes["gamma"] = parameters.probability("gamma", gamma)
@@ -203,10 +257,12 @@ class MDP(FieldsOnly):
 
     @property
     def n_states(self) -> int:
+        """S, the number of states."""
         return self.table.n_states
 
     @property
     def n_actions(self) -> int:
+        """A, the number of actions, legal or not."""
         return self.table.n_actions
 
     @property
@@ -228,10 +284,11 @@ class MDP(FieldsOnly):
 
     @property
     def P(self) -> TableView:
+        """Gymnasium's table: `P[s][a]` lists (probability, next state, reward, terminated)."""
         return TableView(self)
 
     def state_index(self, label: Hashable) -> int:
-        """The number of the state with this label."""
+        """The number of the state whose label is `label`."""
         try:
             if isinstance(self.state_labels, tuple):
                 return self._state_numbers[label]

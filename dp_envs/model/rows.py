@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Self
 
 import numpy as np
 
-from dp_envs.support.arrays import Flags, Floats, Ints
+from dp_envs.support.arrays import Flags, Floats, Ints, OneOrMany
 
 Outcome = tuple[float, int, float, bool]
 """Gymnasium's (probability, next state, reward, terminated)."""
@@ -90,11 +90,9 @@ def list_outcomes(
     return [outcome for outcome in zip(*columns, strict=True) if outcome[0] > 0]
 
 
-def running_total(probabilities: Floats) -> Floats:
-    return np.concatenate(([0.0], probabilities.cumsum()))
-
-
-def draw_entries(totals: Floats, starts: Ints, stops: Ints, rng: np.random.Generator) -> Ints:
+def draw_entries(
+    totals: Floats, starts: OneOrMany, stops: OneOrMany, rng: np.random.Generator
+) -> Ints:
     """One entry from each of the ranges, given the `running_total` of all the probabilities."""
     low, high = totals[starts], totals[stops]
     points = np.minimum(low + rng.random(np.shape(low)) * (high - low), np.nextafter(high, 0))

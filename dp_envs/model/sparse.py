@@ -15,10 +15,9 @@ from dp_envs.model.rows import (
     draw_entries,
     list_outcomes,
     pick,
-    running_total,
     settled_means,
 )
-from dp_envs.support.arrays import Flags, Floats, Ints, run_lengths, take_runs
+from dp_envs.support.arrays import Flags, Floats, Ints, run_lengths, running_total, take_runs
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

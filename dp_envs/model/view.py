@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from operator import index
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from dp_envs.model.rows import Outcome
 
@@ -18,7 +18,7 @@ class _Numbered(Mapping[int, Value]):
     def __iter__(self) -> Iterator[int]:
         return iter(range(len(self)))
 
-    def _key(self, key: Any) -> int:
+    def _key(self, key: object) -> int:
         if not hasattr(key, "__index__") or not 0 <= index(key) < len(self):
             raise KeyError(key)
         return index(key)

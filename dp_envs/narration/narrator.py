@@ -22,28 +22,23 @@ class Narrator:
 
     mdp: MDP
 
-    @property
-    def title(self) -> str:
-        """The name of the problem."""
-        return self.mdp.layout.title
-
     def text(self, moment: Moment) -> str:
-        """The diagram, the caption and the score of a moment: the `ansi` mode."""
+        """The diagram, the caption and the score of `moment`: the `ansi` mode."""
         return f"{self.diagram(moment)}\n{self.caption(moment)}\n{self.score(moment)}\n"
 
     def diagram(self, moment: Moment) -> str:
-        """The state at a moment, in characters."""
+        """The state at `moment`, in characters."""
         names = ", ".join(map(self.action_name, self.legal_actions(moment.state)))
         return f"State: {self.state_name(moment.state)}\nLegal actions: {names}"
 
     def caption(self, moment: Moment) -> str:
-        """What the last step did."""
+        """What the step that led to `moment` did."""
         if moment.previous_state is None or moment.action is None:
             return "Ready"
         return self._event(moment, moment.previous_state, moment.action)
 
     def score(self, moment: Moment) -> str:
-        """The step's number and reward, and the total so far."""
+        """The step's number and reward at `moment`, and the total so far."""
         reward, total = signed(moment.reward), signed(moment.total_reward)
         return f"Step {moment.steps}    Reward {reward}    Total {total}"
 

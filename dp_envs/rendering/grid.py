@@ -14,7 +14,17 @@ _LARGEST_CELL = 160
 
 
 class Grid:
-    """A grid of `shape` (rows, columns), centred in `area`. State = columns * row + column."""
+    """Where the cells of a grid lie on the screen. State = columns * row + column.
+
+    Args:
+        shape: The numbers of rows and of columns. Row 0 is at the bottom.
+        area: The grid is centred in it, as large as fits.
+
+    Attributes:
+        rect: The pixels of the whole grid.
+        cell_size: The side of a cell in pixels, which is below 1 in a very large grid.
+        tiny: Whether the cells are too small for sprites.
+    """
 
     def __init__(self, shape: tuple[int, int], area: Rect) -> None:
         self.shape = self.rows, self.columns = shape
@@ -25,14 +35,14 @@ class Grid:
         self.rect = Rect(0, 0, width, height).move_to(center=area.center)
 
     def cell_rect(self, state: int) -> Rect:
-        """The pixels of a cell, and at least one."""
+        """The pixels of the cell of `state`, and at least one."""
         row, column = divmod(int(state), self.columns)
         left, width = _span(column, self.columns, self.rect.width)
         top, height = _span(self.rows - 1 - row, self.rows, self.rect.height)
         return Rect(self.rect.left + left, self.rect.top + top, width, height)
 
     def state_at(self, point: Point) -> int | None:
-        """The cell under a pixel, or None outside the grid."""
+        """The cell under the pixel `point`, or None outside the grid."""
         if not self.rect.collidepoint(point):
             return None
         column = (int(point[0]) - self.rect.left) * self.columns // self.rect.width
@@ -40,7 +50,7 @@ class Grid:
         return (self.rows - 1 - line) * self.columns + column
 
     def fill(self, surface: Surface, colours: ArrayLike) -> None:
-        """Colour every cell at once, from an array of shape (states, 3)."""
+        """Colour every cell on `surface` at once, from `colours` of shape (states, 3)."""
         pixels = np.asarray(colours, np.uint8).reshape(*self.shape, 3)[::-1].swapaxes(0, 1)
         for axis, length in enumerate(self.rect.size):
             if length > pixels.shape[axis]:
@@ -49,7 +59,7 @@ class Grid:
         surface.blit(pygame.transform.smoothscale(image, self.rect.size), self.rect)
 
     def draw_lines(self, surface: Surface, colour: Colour = LINE) -> None:
-        """Rule the cells, unless they are too small for it."""
+        """Rule the cells on `surface` in `colour`, unless they are too small for it."""
         if self.cell_size < _SMALLEST_RULED_CELL:
             return
         rect, side = self.rect, int(self.cell_size)

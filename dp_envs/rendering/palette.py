@@ -19,11 +19,12 @@ PURPLE = (204, 121, 167)
 
 
 def mix(colour: Colour, other: Colour, share: float) -> Colour:
-    """The colour with `share` of the other in it."""
+    """`colour`, with `share` of `other` in it."""
     red, green, blue = (round(a + (b - a) * share) for a, b in zip(colour, other, strict=True))
     return red, green, blue
 
 
 def readable_on(background: Colour) -> Colour:
+    """Ink or white, whichever shows better on `background`."""
     red, green, blue = background
     return INK if 0.299 * red + 0.587 * green + 0.114 * blue > 135 else WHITE

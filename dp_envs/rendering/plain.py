@@ -23,6 +23,12 @@ _MOST_LINES = 7
 
 
 class PlainScene(Scene[Narrator]):
+    """Any model: the last step, and what each legal action would do next.
+
+    Args:
+        narrator: Supplies the model and the names of its states and actions.
+    """
+
     def _draw_scenery(self, surface: Surface) -> None:
         draw_panel(surface, _TABLE, WHITE)
         self._draw_line(surface, 0, [heading for heading, _, _ in _COLUMNS], MUTED)

@@ -20,24 +20,40 @@ Overlay = Callable[[Surface], object]
 
 
 def to_array(surface: Surface) -> NDArray[np.uint8]:
-    """A copy of the pixels, of shape (height, width, 3)."""
+    """A copy of the pixels of `surface`, of shape (height, width, 3)."""
     pixels = np.frombuffer(bytearray(pygame.image.tobytes(surface, "RGB")), np.uint8)
     return pixels.reshape(surface.height, surface.width, 3)
 
 
 class Scene(ABC, Generic[Teller]):
-    """Draws any `Moment` of one problem. The picture depends on nothing else."""
+    """Draws any `Moment` of one problem. The picture depends on nothing else.
+
+    A subclass supplies `_draw_scenery`, which is drawn once, and `_draw_moment`.
+
+    Args:
+        narrator: Supplies the model, the title and the captions.
+
+    Attributes:
+        size: The picture's width and height in pixels.
+        stage: The part between the title and the captions.
+        note_area: Left empty, for an overlay's words.
+    """
 
     size = (960, 720)
     stage = Rect(32, 76, 896, 560)
     note_area = Rect(472, 14, 456, 48)
-    """Left empty, for an overlay's words."""
 
     def __init__(self, narrator: Teller) -> None:
         self.narrator = narrator
 
     def draw(self, surface: Surface, moment: Moment, overlay: Overlay | None = None) -> None:
-        """Draw at the surface's top left. `overlay` goes over the scenery and under what moves."""
+        """Draw at a surface's top left.
+
+        Args:
+            surface: What to draw on.
+            moment: What to show.
+            overlay: A function of the surface. It draws over the scenery and under what moves.
+        """
         surface.blit(self._background)
         if overlay is not None:
             overlay(surface)
@@ -49,7 +65,12 @@ class Scene(ABC, Generic[Teller]):
         draw_text(surface, caption, (left, y), 28, WHITE, anchor="midleft", max_width=room)
 
     def frame(self, moment: Moment, overlay: Overlay | None = None) -> NDArray[np.uint8]:
-        """The picture as an RGB array."""
+        """The picture as an RGB array.
+
+        Args:
+            moment: What to show.
+            overlay: A function of the surface. It draws over the scenery and under what moves.
+        """
         surface = Surface(self.size, depth=32)
         self.draw(surface, moment, overlay)
         return to_array(surface)
@@ -59,12 +80,11 @@ class Scene(ABC, Generic[Teller]):
         surface = Surface(self.size, depth=32)
         surface.fill(PAPER)
         surface.fill(INK, (0, 656, self.size[0], 64))
-        title = self.narrator.title
+        title = self.narrator.mdp.layout.title
         draw_text(surface, title, (self.stage.left, 38), 34, anchor="midleft", max_width=430)
         self._draw_scenery(surface)
         return surface
 
-    @abstractmethod
     def _draw_scenery(self, surface: Surface) -> None:
         """Draw what never changes. It is drawn once."""
 

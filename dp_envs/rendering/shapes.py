@@ -17,7 +17,11 @@ _MAGNIFICATION = 4
 
 
 class Pen:
-    """Draws a sprite on the unit square, with (0, 0) at the top left."""
+    """Draws a sprite on the unit square, with (0, 0) at the top left.
+
+    Args:
+        size: The sprite's width and height in pixels.
+    """
 
     def __init__(self, size: tuple[int, int]) -> None:
         self._size = size
@@ -25,24 +29,33 @@ class Pen:
         self._scale = Vector2(self._canvas.size)
 
     def box(self, colour: Colour, area: Point, radius: float = 0.0) -> None:
-        """`area` is (left, top, width, height); `radius` is a share of the shorter side."""
+        """Fill a rectangle.
+
+        Args:
+            colour: Red, green and blue, each from 0 to 255.
+            area: Its left, top, width and height.
+            radius: That of its corners, as a share of the sprite's shorter side.
+        """
         corner = round(radius * min(self._scale))
         pygame.draw.rect(self._canvas, colour, self._rect(area), border_radius=corner)
 
     def oval(self, colour: Colour, area: Point) -> None:
+        """Fill with `colour` the ellipse within `area`: left, top, width and height."""
         pygame.draw.ellipse(self._canvas, colour, self._rect(area))
 
     def disc(self, colour: Colour, centre: Point, radius: float) -> None:
+        """Fill with `colour` the circle of `radius` around `centre`."""
         self.oval(colour, (centre[0] - radius, centre[1] - radius, 2 * radius, 2 * radius))
 
-    def polygon(self, colour: Colour, points: Iterable[Any]) -> None:
+    def polygon(self, colour: Colour, points: Iterable[Point | Vector2]) -> None:
+        """Fill with `colour` the shape whose corners are `points`."""
         pygame.draw.polygon(self._canvas, colour, [self._point(point) for point in points])
 
     def finish(self) -> Surface:
         """The picture. Averaging with clear black leaves its alpha premultiplied."""
         return pygame.transform.smoothscale(self._canvas, self._size)
 
-    def _point(self, point: Point) -> Vector2:
+    def _point(self, point: Point | Vector2) -> Vector2:
         return Vector2(point[0] * self._scale.x, point[1] * self._scale.y)
 
     def _rect(self, area: Point) -> Rect:
@@ -52,7 +65,11 @@ class Pen:
 def sprite(
     paint: Callable[Concatenate[Pen, Details], None],
 ) -> Callable[Concatenate[Surface, Rect, Details], None]:
-    """Turn `paint(pen, *details)` into `draw(surface, rect, *details)`. Details are hashable."""
+    """Turn `paint(pen, *details)` into `draw(surface, rect, *details)`, smooth at any size.
+
+    Args:
+        paint: Draws with a `Pen`. Its details must be hashable, since pictures are remembered.
+    """
 
     @lru_cache(maxsize=256)
     def picture(size: tuple[int, int], *details: Any, **named: Any) -> Surface:
@@ -67,7 +84,7 @@ def sprite(
             image = picture(rect.size, *details, **named)  # type: ignore[arg-type]
             surface.blit(image, rect, special_flags=pygame.BLEND_PREMULTIPLIED)
 
-    draw.__doc__ = paint.__doc__
+    draw.__name__, draw.__doc__ = paint.__name__, paint.__doc__
     return draw
 
 
@@ -76,7 +93,14 @@ def square(centre: Point, side: float) -> Rect:
 
 
 def draw_panel(surface: Surface, rect: Rect, colour: Colour, radius: int = 14) -> None:
-    """Fill a rectangle with rounded corners."""
+    """Fill a rectangle with rounded corners.
+
+    Args:
+        surface: What to draw on.
+        rect: The rectangle.
+        colour: Red, green and blue, each from 0 to 255.
+        radius: That of the corners, in pixels.
+    """
     radius = min(radius, rect.width // 2, rect.height // 2)
     for corner in ("topleft", "topright", "bottomleft", "bottomright"):
         place = {corner: getattr(rect, corner)}
@@ -88,7 +112,15 @@ def draw_panel(surface: Surface, rect: Rect, colour: Colour, radius: int = 14) -
 def draw_arrow(
     surface: Surface, start: Point, end: Point, colour: Colour, width: float = 6
 ) -> None:
-    """Draw an arrow whose shaft is `width` pixels wide and whose tip is at `end`."""
+    """Draw an arrow.
+
+    Args:
+        surface: What to draw on.
+        start: The pixel of its tail.
+        end: The pixel of its tip.
+        colour: Red, green and blue, each from 0 to 255.
+        width: That of its shaft, in pixels.
+    """
     reach = round(end[0] - start[0]), round(end[1] - start[1])
     if any(reach):
         margin = 2 * math.ceil(1.5 * width)

@@ -30,7 +30,7 @@ _PIP_PAIRS = ((1, -1), (1, 1), (1, 0), (0, 1))
 
 @sprite
 def robot(pen: Pen, facing: Move | None = None) -> None:
-    """A sweeping robot that looks the way it is going."""
+    """A sweeping robot that looks the way it is `facing`."""
     pen.box(SLATE, (0.48, 0.1, 0.04, 0.14))
     pen.disc(VERMILION, (0.5, 0.11), 0.05)
     for left in (0.1, 0.74):
@@ -48,6 +48,7 @@ def robot(pen: Pen, facing: Move | None = None) -> None:
 
 @sprite
 def charger(pen: Pen) -> None:
+    """A green battery."""
     pen.box(mix(GREEN, INK, 0.4), (0.41, 0.1, 0.18, 0.12), 0.03)
     pen.box(GREEN, (0.26, 0.17, 0.48, 0.72), 0.08)
     bolt = [(0.56, 0.25), (0.35, 0.57), (0.48, 0.57), (0.44, 0.81), (0.65, 0.48), (0.52, 0.48)]
@@ -82,12 +83,14 @@ def obstacle(pen: Pen) -> None:
 
 @sprite
 def start(pen: Pen) -> None:
+    """The target on which an episode starts."""
     for colour, radius in ((SKY, 0.3), (WHITE, 0.22), (SKY, 0.1)):
         pen.disc(colour, (0.5, 0.5), radius)
 
 
 @sprite
 def flag(pen: Pen) -> None:
+    """The flag on a goal."""
     pen.polygon(GREEN, [(0.34, 0.15), (0.82, 0.34), (0.34, 0.53)])
     pen.box(INK, (0.29, 0.12, 0.055, 0.72), 0.025)
     pen.box(INK, (0.2, 0.81, 0.24, 0.06), 0.03)
@@ -103,6 +106,7 @@ def burst(pen: Pen) -> None:
 
 @sprite
 def ring(pen: Pen, colour: Colour) -> None:
+    """A white disc with a rim in `colour`."""
     pen.disc(colour, (0.5, 0.5), 0.5)
     pen.disc(WHITE, (0.5, 0.5), 0.44)
 
@@ -138,6 +142,7 @@ def die(pen: Pen, pips: int) -> None:
 
 @sprite
 def stop_sign(pen: Pen) -> None:
+    """A red octagon."""
     for colour, reach in ((VERMILION, 0.54), (WHITE, 0.5), (VERMILION, 0.475)):
         pen.polygon(colour, [_CENTRE + Vector2(reach, 0).rotate(22.5 + 45 * i) for i in range(8)])
 
@@ -156,6 +161,7 @@ def stacked_coin(pen: Pen, colour: Colour) -> None:
 
 @sprite
 def coin_face(pen: Pen, colour: Colour) -> None:
+    """A blank coin in `colour`, seen from above."""
     for tint, radius in ((mix(colour, INK, 0.3), 0.5), (colour, 0.48)):
         pen.disc(tint, (0.5, 0.5), radius)
     pen.disc(mix(colour, WHITE, 0.55), (0.5, 0.5), 0.41)
@@ -171,6 +177,7 @@ def hole(pen: Pen) -> None:
 
 @sprite
 def cliff(pen: Pen) -> None:
+    """A piece of cliff edge."""
     pen.box(INK, (0, 0, 1, 1))
     crags = [(1, 0.3), (0.84, 0.62), (0.66, 0.28), (0.45, 0.78), (0.24, 0.34), (0.12, 0.5)]
     pen.polygon(MUTED, [(0, 0), (1, 0), *crags, (0, 0.3)])

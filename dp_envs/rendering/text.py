@@ -22,10 +22,16 @@ def draw_text(
     anchor: str = "center",
     max_width: int | None = None,
 ) -> Rect:
-    """Draw one line, `size` pixels high, and return its place.
+    """Draw one line of text, and return its place.
 
-    `anchor` is the `Rect` attribute to put at `position`, such as "midleft". Text wider than
-    `max_width` shrinks, and is cut short if that is not enough.
+    Args:
+        surface: What to draw on.
+        text: The line.
+        position: The pixel at which its anchor goes.
+        size: Its height in pixels.
+        colour: Red, green and blue, each from 0 to 255.
+        anchor: The `Rect` attribute to put at `position`, such as "midleft".
+        max_width: Wider text shrinks, and is cut short if that is not enough.
     """
     image = _lettering(text[:_MOST_CHARACTERS], size, colour, max_width)
     rect = image.get_rect(**{anchor: position})

@@ -34,6 +34,10 @@ class Window:
 
     The user may resize it, or press F for the full screen. `surface` keeps its size and is
     scaled to fit, and the pointer's positions are given on `surface`.
+
+    Args:
+        size: The width and height of `surface`.
+        title: What the window's bar says.
     """
 
     def __init__(self, size: tuple[int, int], title: str) -> None:
@@ -45,17 +49,18 @@ class Window:
 
     @property
     def closed(self) -> bool:
+        """Whether the user or `close` has closed it."""
         return self not in _open_windows
 
     def show(self, seconds: float = 0.0) -> None:
-        """Put `surface` on the screen, and keep it there that long unless the window is closed."""
+        """Put `surface` on the screen, and keep it there for `seconds` unless it is closed."""
         deadline = time.monotonic() + seconds
         _deliver_events()
         self._present()
         self.wait(deadline - time.monotonic())
 
     def wait(self, seconds: float) -> None:
-        """Let this long pass, unless the window is closed."""
+        """Let `seconds` pass, unless the window is closed."""
         deadline = time.monotonic() + seconds
         while not self.closed and (left := deadline - time.monotonic()) > 0:
             time.sleep(min(left, _POLL_SECONDS))

@@ -7,6 +7,7 @@ from numpy.typing import NDArray
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.integer[Any]]
+OneOrMany = int | Ints
 Flags = NDArray[np.bool_]
 Array = TypeVar("Array", bound=NDArray[Any])
 
@@ -60,3 +61,8 @@ def extremes(values: Floats) -> tuple[float, float]:
 def largest_magnitude(values: Floats) -> float:
     lowest, highest = extremes(values)
     return max(highest, -lowest)
+
+
+def running_total(probabilities: Floats) -> Floats:
+    """0, and then the sum so far after each."""
+    return np.concatenate(([0.0], probabilities.cumsum()))

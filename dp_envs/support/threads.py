@@ -20,13 +20,18 @@ _threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else
 
 
 def set_threads(count: int) -> None:
-    """Set how many threads one solve may use. The default is one per available core."""
+    """Set how many threads one solve may use. The default is one per available core.
+
+    Args:
+        count: The number of threads.
+    """
     global _threads
     _threads = parameters.integer("the number of threads", count, 1)
     _pool.cache_clear()
 
 
 def get_threads() -> int:
+    """How many threads one solve may use."""
     return _threads
 
 

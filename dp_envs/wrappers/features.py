@@ -1,20 +1,19 @@
 """Observations that a network can generalise over, in place of state numbers."""
 
-from collections.abc import Callable
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from dp_envs.interop import toy_text
 from dp_envs.interop.environment import Env, numbered_states
 from dp_envs.layouts.labels import Coordinates
 from dp_envs.model import validation
 from dp_envs.model.mdp import MDP
-from dp_envs.model.readers.by_state import read_by_state
+from dp_envs.model.readers.by_state import ByState, read_by_state
+from dp_envs.support.arrays import Ints
 
-Features = ArrayLike | Callable[[int], ArrayLike]
 VectorEnv = gym.vector.VectorEnv[Any, Any, Any]
 
 
@@ -23,6 +22,10 @@ def state_features(env: Env | VectorEnv | MDP, *, scaled: bool = True) -> NDArra
 
     They are the row and column of a grid, the cars at each lot, the dice total or the capital.
     Gymnasium's FrozenLake, CliffWalking and Taxi have such labels too.
+
+    Args:
+        env: An environment, a vector environment or an `MDP`.
+        scaled: With False, the numbers are left as they are.
     """
     labels = _labels(env if isinstance(env, MDP) else env.unwrapped)
     if isinstance(labels, Coordinates):
@@ -39,35 +42,44 @@ def state_features(env: Env | VectorEnv | MDP, *, scaled: bool = True) -> NDArra
 class FeatureObservation(gym.ObservationWrapper[Any, Any, Any], gym.utils.RecordConstructorArgs):
     """Shows each state as a `Box` of features.
 
-    `features` is an (S, k) array or a function of the state; by default, `state_features(env)`.
+    Args:
+        env: An environment with numbered states.
+        features: An (S, k) array or a function of the state; by default, `state_features(env)`.
     """
 
     keeps_the_problem = True
 
-    def __init__(self, env: Env, features: Features | None = None) -> None:
+    def __init__(self, env: Env, features: ByState | None = None) -> None:
         gym.utils.RecordConstructorArgs.__init__(self, features=features)
         super().__init__(env)
         self.features, self.observation_space = _table(env, env.observation_space, features)
 
     def observation(self, observation: int) -> NDArray[np.float32]:
+        """The features of the state `observation`."""
         return self.features[observation].copy()
 
 
 class VectorFeatureObservation(gym.vector.VectorObservationWrapper):  # type: ignore[type-arg,unused-ignore]
-    """`FeatureObservation` for a vector environment, in one array operation."""
+    """`FeatureObservation` for a vector environment, in one array operation.
 
-    def __init__(self, env: VectorEnv, features: Features | None = None) -> None:
+    Args:
+        env: A vector environment with numbered states.
+        features: An (S, k) array or a function of the state; by default, `state_features(env)`.
+    """
+
+    def __init__(self, env: VectorEnv, features: ByState | None = None) -> None:
         super().__init__(env)
         self.features, space = _table(env, env.single_observation_space, features)
         self.single_observation_space = space
         self.observation_space = gym.vector.utils.batch_space(space, env.num_envs)
 
-    def observations(self, observations: Any) -> NDArray[np.float32]:
+    def observations(self, observations: Ints) -> NDArray[np.float32]:
+        """Shape (copies, k): the features of the states `observations`."""
         return self.features.take(observations, axis=0)
 
 
 def _table(
-    env: Env | VectorEnv, states: gym.Space[Any], features: Features | None
+    env: Env | VectorEnv, states: gym.Space[Any], features: ByState | None
 ) -> tuple[NDArray[np.float32], gym.spaces.Box]:
     n_states = numbered_states(states, "a feature wrapper")
     given = state_features(env) if features is None else features
@@ -76,7 +88,7 @@ def _table(
     return table, gym.spaces.Box(low, high)
 
 
-def _labels(bare: Any) -> Any:
+def _labels(bare: object) -> Any:
     if isinstance(bare, MDP) or isinstance(bare := getattr(bare, "mdp", bare), MDP):
         return bare.state_labels
     if (labels := toy_text.coordinates(bare)) is not None:

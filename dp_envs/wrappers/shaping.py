@@ -4,16 +4,24 @@ The extra rewards of an episode telescope to -potential(start), whatever the age
 best policy stays the same.
 """
 
-from typing import Any
+from typing import Any, Protocol, cast
 
 import gymnasium as gym
 import numpy as np
+from numpy.typing import ArrayLike
 
 from dp_envs.interop.environment import Env, StateReader
 from dp_envs.layouts.moment import Info
 from dp_envs.model import validation
-from dp_envs.model.readers.by_state import read_by_state
+from dp_envs.model.readers.by_state import ByState, read_by_state
 from dp_envs.support import parameters
+
+
+class HasValues(Protocol):
+    """A plan, such as a `Solution`."""
+
+    @property
+    def values(self) -> ArrayLike: ...
 
 
 class PotentialShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstructorArgs):
@@ -33,7 +41,7 @@ class PotentialShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
     def __init__(
         self,
         env: Env,
-        potential: Any,
+        potential: ByState | HasValues,
         *,
         gamma: float | None = None,
         keep_at_truncation: bool = False,
@@ -41,9 +49,9 @@ class PotentialShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         super().__init__(env)
         self._state_of = StateReader(env)
         n_states = self._state_of.count("PotentialShaping")
-        if isinstance(getattr(potential, "values", None), np.ndarray):
-            potential = potential.values
-        self.potential = read_by_state("potential", potential, n_states)
+        values = getattr(potential, "values", None)
+        given = values if isinstance(values, np.ndarray) else cast(ByState, potential)
+        self.potential = read_by_state("potential", given, n_states)
         validation.check_shape("potential", self.potential, (n_states,))
         self.discount = self._state_of.discount(gamma)
         self.keep_at_truncation = parameters.flag("keep_at_truncation", keep_at_truncation)
@@ -53,11 +61,13 @@ class PotentialShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         )
 
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
+        """Reset the environment with `seed` and `options`, and note the start's potential."""
         observation, info = self.env.reset(seed=seed, options=options)
         self._present = self.potential.item(self._state_of(observation))
         return observation, info
 
-    def step(self, action: Any) -> tuple[Any, float, bool, bool, Info]:
+    def step(self, action: object) -> tuple[Any, float, bool, bool, Info]:
+        """Take `action`, and add the shaping reward to what it pays."""
         observation, reward, terminated, truncated, info = self.env.step(action)
         over = terminated or (truncated and not self.keep_at_truncation)
         before = self._present

@@ -18,14 +18,24 @@ _DEPARTURES_SHOWN = 10
 
 @dataclass(frozen=True)
 class Audit:
+    """What `audit` found. It prints as a report.
+
+    Attributes:
+        departures: Each way in which `step` departed from `P`, with its `kind`, `state`, `action`
+            and `description`.
+        steps: How many steps were played.
+        pairs_tried: How many (state, action) pairs were played. Nothing is known of the others.
+        n_pairs: How many pairs `step` accepts.
+    """
+
     departures: tuple[Departure, ...]
     steps: int
     pairs_tried: int
-    """How many (state, action) pairs were played. Nothing is known of the others."""
     n_pairs: int
 
     @property
     def ok(self) -> bool:
+        """Whether no departure was found."""
         return not self.departures
 
     def __str__(self) -> str:
@@ -39,6 +49,11 @@ def audit(env: Env | str | MDP, *, steps: int = 30_000, seed: int | None = 0) ->
     """Play, wrappers and all, and compare the next states, endings, rewards and starts with `P`.
 
     In each state it takes the action that it has tried least. The environment is reset.
+
+    Args:
+        env: An environment, its id or an `MDP`.
+        steps: How many steps to play.
+        seed: Seeds the environment and the order of the actions.
     """
     steps = parameters.integer("steps", steps, 1)
     seed = None if seed is None else parameters.integer("seed", seed)

@@ -6,18 +6,27 @@ import numpy as np
 
 from dp_envs import MDP
 from dp_envs.interop.environment import Env
-from dp_envs.interop.observations import stacked
+from dp_envs.interop.observations import Batch, stacked
 from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.agents.rollout import rollout
 
 
 class Demonstrations(NamedTuple):
-    """One row for each step, episode after episode. Observations are as the wrappers show them."""
+    """One row for each step, episode after episode.
 
-    observations: Any
+    Attributes:
+        observations: What the wrappers showed before the step: an array, or a dict of them.
+        actions: What the expert did.
+        rewards: What that paid.
+        next_observations: What they showed after it.
+        terminated: Whether the step ended its episode.
+        truncated: Whether the episode was cut short there.
+    """
+
+    observations: Batch
     actions: Ints
     rewards: Floats
-    next_observations: Any
+    next_observations: Batch
     terminated: Flags
     truncated: Flags
 
@@ -30,7 +39,15 @@ def demonstrations(
     seed: int | None = None,
     max_steps: int | None = None,
 ) -> Demonstrations:
-    """Play episodes as `rollout` does, usually with a plan as the expert."""
+    """Play episodes as `rollout` does, usually with a plan as the expert.
+
+    Args:
+        env: An environment, its id or an `MDP`.
+        expert: Any policy that `evaluate` takes.
+        episodes: How many to play.
+        seed: Seeds the environment and the agent's own draws.
+        max_steps: Where to cut an episode short. By default the time limit, else 10,000.
+    """
     played = rollout(env, expert, episodes=episodes, seed=seed, max_steps=max_steps)
     lengths = [len(episode.actions) for episode in played]
     last = np.zeros(sum(lengths), bool)

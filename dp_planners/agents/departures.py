@@ -9,13 +9,15 @@ one only if the same transition is seen always to pay the same.
 import math
 from collections import Counter, defaultdict
 from collections.abc import Iterator
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 import numpy as np
 import scipy
+from numpy.typing import ArrayLike
 
 from dp_envs import MDP
-from dp_envs.support.arrays import Floats
+from dp_envs.model.rows import Outcome
+from dp_envs.support.arrays import Floats, Ints
 
 _FALSE_ALARM_PROBABILITY = 1e-6
 _STANDARD_ERRORS = 7
@@ -46,7 +48,9 @@ class Departure(NamedTuple):
         return place + self.description
 
 
-def find_departures(mdp: MDP, played: Played, start: Any, starts: list[int]) -> list[Departure]:
+def find_departures(
+    mdp: MDP, played: Played, start: ArrayLike | None, starts: list[int]
+) -> list[Departure]:
     """`start` is the declared start distribution, if there is one, and `starts` the real ones."""
     n_tests = 2 * (len(played) + 2) * 2 * mdp.n_states
     evidence = math.log(n_tests / _FALSE_ALARM_PROBABILITY)
@@ -73,13 +77,13 @@ def find_departures(mdp: MDP, played: Played, start: Any, starts: list[int]) -> 
 class _Listed:
     """One pair's outcomes, merged by next state and ending."""
 
-    def __init__(self, outcomes: list[Any]) -> None:
+    def __init__(self, outcomes: list[Outcome]) -> None:
         chances, next_states, self.rewards, ends = map(np.array, zip(*outcomes, strict=True))
         self.keys, self.merged = np.unique(2 * next_states + ends, return_inverse=True)
         self.probabilities = np.minimum(np.bincount(self.merged, chances), 1)
         self.mean_rewards = np.bincount(self.merged, chances * self.rewards) / self.probabilities
 
-    def places(self, samples: list[Sample]) -> Any:
+    def places(self, samples: list[Sample]) -> Ints:
         """Each sample's outcome, or -1."""
         keys = np.array([2 * sample.next_state + sample.terminated for sample in samples])
         places = self.keys.searchsorted(keys).clip(max=len(self.keys) - 1)
@@ -96,7 +100,7 @@ class _PooledFrequencies:
     def __init__(self) -> None:
         self._excess, self._variance = np.zeros(2), np.zeros(2)
 
-    def add(self, counts: Any, chances: Floats) -> None:
+    def add(self, counts: Ints, chances: Floats) -> None:
         scores = np.stack((chances / chances.max(), chances.cumsum() - chances / 2))
         centred = scores - (scores @ chances)[:, None]
         self._excess += centred @ counts
@@ -115,7 +119,7 @@ class _Rewards:
         self._unlisted: dict[Pair, str] = {}
         self._repeats, self._random = 0, False
 
-    def add(self, pair: Pair, samples: list[Sample], listed: _Listed, places: Any) -> None:
+    def add(self, pair: Pair, samples: list[Sample], listed: _Listed, places: Ints) -> None:
         paid = np.array([sample.reward for sample in samples])
         means = listed.mean_rewards[places]
         errors = paid - means
@@ -148,8 +152,11 @@ class _Rewards:
                 yield Departure("reward", state, action, what)
 
 
-def _start_departures(declared: Any, starts: list[int], evidence: float) -> Iterator[Departure]:
-    chances = np.asarray(declared, float) / np.sum(declared)
+def _start_departures(
+    declared: ArrayLike, starts: list[int], evidence: float
+) -> Iterator[Departure]:
+    chances = np.asarray(declared, float)
+    chances = chances / chances.sum()
     counts = np.zeros(len(chances), int)
     for state, count in Counter(starts).items():
         if 0 <= state < len(chances) and chances[state]:
@@ -162,12 +169,12 @@ def _start_departures(declared: Any, starts: list[int], evidence: float) -> Iter
         yield Departure("start", place, None, what)
 
 
-def _too_far(counts: Any, chances: Floats, evidence: float) -> int | None:
+def _too_far(counts: Ints, chances: Floats, evidence: float) -> int | None:
     """The outcome whose frequency is least likely, if it is too unlikely."""
     shares, entropy = counts / counts.sum(), scipy.special.rel_entr
     surprise = counts.sum() * (entropy(shares, chances) + entropy(1 - shares, 1 - chances))
     return int(surprise.argmax()) if len(counts) > 1 and surprise.max() > evidence else None
 
 
-def _share(counts: Any, chances: Floats, place: int) -> str:
+def _share(counts: Ints, chances: Floats, place: int) -> str:
     return f"in {counts[place]} of {counts.sum()} plays, for a probability of {chances[place]:.3g}"

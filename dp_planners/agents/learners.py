@@ -26,13 +26,9 @@ class TabularLearner(ABC):
 
     A learner can be passed wherever a policy is taken, and stands for its greedy `policy`.
 
-    Args:
-        env: An environment with numbered states, its id or an `MDP`.
-        initial_q: A `Solution` or an (S, A) array; zeros by default.
-        gamma: By default the environment's own, else 1.
-        learning_rate: A number, or a function of how often the pair has been tried, from 1.
-        epsilon: The probability of a random action.
-        seed: Seeds the environment and the exploration.
+    Attributes:
+        steps: How many steps it has taken.
+        tries: Shape (S, A): how often it has tried each pair.
     """
 
     def __init__(
@@ -45,6 +41,16 @@ class TabularLearner(ABC):
         epsilon: float = 0.1,
         seed: int | None = None,
     ) -> None:
+        """Make a learner that has taken no step yet.
+
+        Args:
+            env: An environment with numbered states, its id or an `MDP`.
+            initial_q: A `Solution` or an (S, A) array; zeros by default.
+            gamma: By default the environment's own, else 1.
+            learning_rate: A number, or a function of how often the pair has been tried, from 1.
+            epsilon: The probability of a random action.
+            seed: Seeds the environment and the exploration.
+        """
         with playable(env) as self.env:
             self._state_of = StateReader(self.env)
         shape = self._state_of.count(type(self).__name__), count_actions(self.env)
@@ -70,11 +76,11 @@ class TabularLearner(ABC):
         """Shape (S,): the greedy action."""
         return self.q_values.argmax(axis=1)
 
-    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Any:
+    def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Ints:
         return np.asarray(self.policy, dtype)
 
     def learn(self, steps: int) -> Self:
-        """Take this many more steps. An unfinished episode goes on in the next call."""
+        """Take `steps` more steps. An unfinished episode goes on in the next call."""
         for _ in range(parameters.integer("steps", steps)):
             if self._next is None:
                 self._next = self._meet(*self.env.reset(seed=None if self.steps else self._seed))
@@ -126,7 +132,9 @@ class Sarsa(TabularLearner):
         return self._q[state, action]
 
 
-def _starting_table(given: Any, shape: tuple[int, int]) -> tuple[Floats, Flags]:
+def _starting_table(
+    given: Solution | ArrayLike | None, shape: tuple[int, int]
+) -> tuple[Floats, Flags]:
     """Finite Q values, and the actions that count as legal until the environment says."""
     if isinstance(given, Solution):
         if given.horizon is not None:

@@ -24,17 +24,25 @@ Actor = Callable[[Any, int], Any]
 
 @dataclass(frozen=True)
 class Episode:
+    """One episode, as it was played.
+
+    Attributes:
+        states: One more than there are actions: the first is the start.
+        actions: What the agent did at each step.
+        rewards: What each step paid.
+        truncated: Whether it was cut short, and did not reach its end.
+        observations: What the agent was shown in each of `states`.
+    """
+
     states: list[Any]
-    """One more than there are actions: the first is the start."""
     actions: list[Any]
     rewards: list[float]
     truncated: bool
-    """Whether it was cut short, and did not reach its end."""
     observations: list[Any] = field(default_factory=list, repr=False, compare=False)
-    """What the agent was shown in each of `states`."""
 
     @property
     def total_reward(self) -> float:
+        """The sum of the rewards, with no discount."""
         return float(sum(self.rewards))
 
 
@@ -46,10 +54,14 @@ def rollout(
     seed: int | None = None,
     max_steps: int | None = None,
 ) -> list[Episode]:
-    """Play episodes, with any agent that `evaluate` takes. Closing the window ends them.
+    """Play episodes. Closing the environment's window ends them.
 
-    `max_steps` is by default the environment's time limit, else 10,000. A plan with a horizon
-    stops there.
+    Args:
+        env: An environment, its id or an `MDP`.
+        agent: Any policy that `evaluate` takes. A plan with a horizon stops there.
+        episodes: How many to play.
+        seed: Seeds the environment and the agent's own draws.
+        max_steps: Where to cut an episode short. By default the time limit, else 10,000.
     """
     episodes = parameters.integer("episodes", episodes, 1)
     seed = None if seed is None else parameters.integer("seed", seed)

@@ -9,6 +9,8 @@ from dp_planners.agents.score import Scorer
 
 
 class Checkpoint(NamedTuple):
+    """The figures of a `Score`, after `steps` steps of training."""
+
     steps: int
     regret: float
     expected_return: float
@@ -17,10 +19,15 @@ class Checkpoint(NamedTuple):
 
 
 class RegretCallback(BaseCallback):  # type: ignore[misc]
-    """Scores the model exactly: before training, about every `every` steps, and at the end.
+    """Scores the model exactly: before training, at intervals, and at the end.
 
-    Each `Checkpoint` is added to `history`, and its figures are logged under `exact/`. `env` is
-    a single environment, wrapped as those of the model are, or an id. It is never stepped.
+    Args:
+        env: A single environment, wrapped as those of the model are, or an id. It is never stepped.
+        every: About how many steps pass between scores.
+        gamma: By default the environment's own, else 1.
+
+    Attributes:
+        history: A `Checkpoint` for each score. Its figures are also logged under `exact/`.
     """
 
     def __init__(self, env: Any, *, every: int = 1000, gamma: float | None = None) -> None:

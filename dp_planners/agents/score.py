@@ -23,23 +23,37 @@ _FINE_TOL = 1e-10
 
 
 class Loss(NamedTuple):
+    """Where an agent loses.
+
+    Attributes:
+        state: The state's number.
+        label: Its label.
+        regret: The part of the agent's regret that arises there.
+    """
+
     state: int
     label: Hashable
     regret: float
-    """The part of the agent's regret that arises in this state."""
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class Score:
-    """Expected returns over the start distribution, within `error_bound` of the true ones."""
+    """An agent's expected return over the start distribution, beside the best possible.
+
+    Attributes:
+        expected_return: The agent's.
+        optimal_return: The best possible.
+        regret: Their difference. It is never negative, and 0 if rounding alone could explain it.
+        gamma: The discount of both.
+        horizon: The environment's time limit.
+        error_bound: No figure is further than this from the true one.
+    """
 
     expected_return: float
     optimal_return: float
     regret: float
-    """Their difference. It is never negative, and 0 if rounding alone could explain it."""
     gamma: float
     horizon: int | None
-    """The environment's time limit."""
     error_bound: float
     _diagnosis: Diagnosis = field(repr=False)
 
@@ -59,7 +73,7 @@ class Score:
         return self._diagnosis.state_regrets()
 
     def worst_states(self, count: int = 5) -> list[Loss]:
-        """The states where the agent loses most, worst first. It loses something in each."""
+        """Up to `count` states where the agent loses most, worst first. It loses in each."""
         regrets, labels = self.state_regrets, self._diagnosis.mdp.state_labels
         worst = np.argsort(-regrets, kind="stable")[: parameters.integer("count", count, 1)]
         worst = worst[regrets[worst] > self.error_bound]
@@ -67,7 +81,12 @@ class Score:
 
 
 class Scorer:
-    """Scores one agent after another, and finds the optimum only once. See `score`."""
+    """Scores one agent after another, and finds the optimum only once. See `score`.
+
+    Args:
+        env: An environment, its id, an `MDP` or a `P` table.
+        gamma: By default the environment's own, else 1.
+    """
 
     def __init__(self, env: Any, *, gamma: float | None = None) -> None:
         with playable(MDP.from_table(env) if isinstance(env, Mapping | list) else env) as played:
@@ -89,6 +108,7 @@ class Scorer:
         return self._finely(partial(solve, self._mdp if self._strict else self._unmasked))
 
     def __call__(self, agent: Any) -> Score:
+        """The `Score` of `agent`, which is any policy that `evaluate` takes."""
         table = action_table(as_seen_in(self._env, agent), self._mdp.action_mask)
         if depends_on_time(table) and len(table) < (self.horizon or np.inf):
             limit = "no time limit" if self.horizon is None else f"a limit of {self.horizon}"

@@ -9,11 +9,11 @@ import numpy as np
 from dp_envs.core.tabular_env import EnvOptions, TabularEnv
 from dp_envs.envs.car_rental.words import RentalNarrator
 from dp_envs.layouts.layout import PlaneLayout
-from dp_envs.model.factored import Factor
+from dp_envs.model.factored import Factor, FactorDraw
 from dp_envs.model.mdp import MDP
 from dp_envs.model.validation import check_size
 from dp_envs.support import parameters
-from dp_envs.support.arrays import Floats, sums_by
+from dp_envs.support.arrays import Floats, Ints, OneOrMany, sums_by
 
 _HIGHEST_RATE = 1_000_000
 
@@ -30,6 +30,19 @@ class CarRentalEnv(TabularEnv):
     End: never.
 
     `info` holds the day's `requests`, `rentals` and `returns`, each as (A, B).
+
+    Args:
+        max_cars: The most cars that a lot holds.
+        max_move: The most cars moved in a night.
+        request_rates: The mean requests in a day, at (A, B).
+        return_rates: The mean returns in a day, at (A, B).
+        rental_price: The income from each car rented.
+        move_cost: The cost of each car moved.
+        free_moves: How many cars go from A to B at no cost.
+        parking_limit: The most cars that a lot keeps overnight with no fee.
+        parking_fee: The cost of each lot over that limit.
+        gamma: The discount that planners use by default.
+        **options: `render_mode` and `strict`, as for `TabularEnv`.
     """
 
     scene_class = "dp_envs.envs.car_rental.scene:RentalScene"
@@ -89,8 +102,8 @@ class CarRentalEnv(TabularEnv):
         self.narrator = RentalNarrator(self.mdp, max_cars, max_move, self.cars_moved)
 
     @staticmethod
-    def cars_moved(at_a: Any, at_b: Any, asked: Any) -> Any:
-        """How many cars really go from B to A."""
+    def cars_moved(at_a: OneOrMany, at_b: OneOrMany, asked: OneOrMany) -> Ints:
+        """How many cars really go from B to A, of `asked`, with `at_a` and `at_b` parked."""
         return np.minimum(np.maximum(asked, -at_a), at_b)
 
 
@@ -107,7 +120,7 @@ class Lot(Factor):
         income = (renting * price * (cars - count)) @ returning
         super().__init__(day, np.divide(income, day, out=np.zeros_like(day), where=day > 0))
 
-    def draw(self, levels: Any, rng: np.random.Generator) -> tuple[Any, Any, dict[str, Any]]:
+    def draw(self, levels: OneOrMany, rng: np.random.Generator) -> FactorDraw:
         size = getattr(levels, "shape", None)
         requests = rng.poisson(self.request_rate, size)
         returns = rng.poisson(self.return_rate, size)
@@ -129,7 +142,7 @@ def _smaller(first: Any, second: Any) -> Any:
     return np.minimum(first, second)
 
 
-def _spread(next_levels: Any, probabilities: Floats) -> Floats:
+def _spread(next_levels: Ints, probabilities: Floats) -> Floats:
     """The transition matrix of `next_levels[level, count]`, given each count's probability."""
     size = len(next_levels)
     cells = next_levels + size * np.arange(size)[:, None]

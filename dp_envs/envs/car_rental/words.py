@@ -6,13 +6,14 @@ from dataclasses import dataclass
 from dp_envs.layouts.moment import Moment
 from dp_envs.narration.narrator import Narrator
 from dp_envs.narration.wording import bar, counted
+from dp_envs.support.arrays import Ints
 
 
 @dataclass(frozen=True)
 class RentalNarrator(Narrator):
     max_cars: int
     max_move: int
-    cars_moved: Callable[[int, int, int], int]
+    cars_moved: Callable[[int, int, int], Ints]
 
     def cars(self, state: int) -> tuple[int, int]:
         return divmod(state, self.max_cars + 1)

@@ -21,6 +21,12 @@ class CoinGamblerEnv(TabularEnv):
     Rewards: +1 for reaching the goal.
     Start: half the goal.
     End: at 0 or at the goal.
+
+    Args:
+        win_probability: The chance of winning a flip.
+        goal: The capital that wins the game.
+        gamma: The discount that planners use by default.
+        **options: `render_mode` and `strict`, as for `TabularEnv`.
     """
 
     scene_class = "dp_envs.envs.coin_gambler.scene:GamblerScene"

@@ -1,7 +1,7 @@
 """The dice game's rules and layout."""
 
 from enum import IntEnum
-from typing import Any, Unpack
+from typing import Unpack
 
 import numpy as np
 
@@ -12,9 +12,12 @@ from dp_envs.layouts.layout import LineLayout
 from dp_envs.layouts.moment import Info
 from dp_envs.model.validation import check_size
 from dp_envs.support import parameters
+from dp_envs.support.arrays import OneOrMany
 
 
 class DiceAction(IntEnum):
+    """The two actions of the dice game."""
+
     STOP = 0
     ROLL = 1
 
@@ -32,6 +35,14 @@ class DiceEnv(TabularEnv):
         for each point short of it on stopping.
     Start: 0.
     End: on stopping, or on reaching or passing the target.
+
+    Args:
+        target: The total to hit.
+        prize: What hitting it pays.
+        faces: The number of faces of the die.
+        shortfall_rate: The cost of each point short of the target on stopping.
+        gamma: The discount that planners use by default.
+        **options: `render_mode` and `strict`, as for `TabularEnv`.
     """
 
     scene_class = "dp_envs.envs.dice.scene:DiceScene"
@@ -70,6 +81,9 @@ class DiceEnv(TabularEnv):
         super().__init__(mdp, **options)
         self.narrator = DiceNarrator(self.mdp, target, self.prize)
 
-    def details(self, state: Any, next_state: Any, action: Any = None) -> Info:
+    def details(
+        self, state: OneOrMany, next_state: OneOrMany, action: OneOrMany | None = None
+    ) -> Info:
+        """The real `total` and the `roll`, once `action` has led from `state` to `next_state`."""
         roll = (next_state - state) * (action == _ROLL)
         return {"total": state + roll, "roll": roll}

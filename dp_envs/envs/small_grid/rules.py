@@ -22,6 +22,11 @@ class SmallGridEnv(TabularEnv):
     Rewards: -1 a step.
     Start: any cell but the two corners.
     End: in the first or the last state.
+
+    Args:
+        size: The number of cells on a side.
+        gamma: The discount that planners use by default.
+        **options: `render_mode` and `strict`, as for `TabularEnv`.
     """
 
     scene_class = "dp_envs.rendering:GridScene"

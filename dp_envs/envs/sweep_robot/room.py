@@ -22,13 +22,17 @@ _BYTE_ORDER_MARK = "\ufeff"
 
 @dataclass(frozen=True)
 class Room:
-    """A rectangle of cells. `rows` runs from top to bottom, as a map is typed."""
+    """A rectangle of cells. Make one with `parse`, `load` or `random`.
+
+    Attributes:
+        rows: One string of `Cell` characters for each row, from top to bottom, as a map is typed.
+    """
 
     rows: tuple[str, ...]
 
     @classmethod
     def parse(cls, layout: "str | Sequence[str] | Room") -> Self:
-        """Read a map, as text or as a list of its rows. Case and spacing do not matter."""
+        """Read the map `layout`, as text or as a list of rows. Case and spacing do not matter."""
         if isinstance(layout, Room):
             layout = layout.rows
         try:
@@ -48,6 +52,7 @@ class Room:
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
+        """Read the map file at `path`, which is UTF-8 text."""
         try:
             return cls.parse(Path(path).read_text(encoding="utf-8"))
         except UnicodeDecodeError:
@@ -66,7 +71,16 @@ class Room:
         rubbish: int = 1,
         seed: int | None = None,
     ) -> Self:
-        """A room with everything placed at random. Obstacles may wall some cells in."""
+        """A room with everything placed at random. Obstacles may wall some cells in.
+
+        Args:
+            height: The number of rows.
+            width: The number of columns; by default, `height`.
+            obstacle_share: The share of the cells that are obstacles.
+            chargers: The number of chargers.
+            rubbish: The number of cells with rubbish.
+            seed: The same seed gives the same room.
+        """
         height = parameters.integer("height", height, 1)
         width = height if width is None else parameters.integer("width", width, 1)
         check_size(height * width, 4, cause=f"height={height} and width={width}")
@@ -84,12 +98,13 @@ class Room:
         return cls(tuple(row.tobytes().decode() for row in codes.reshape(height, width)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the map. If that fails, a file that was there stays whole."""
+        """Write the map to `path`. If that fails, a file that was there stays whole."""
         with replacing(path) as draft:
             draft.write_text(f"{self}\n", encoding="utf-8")
 
     @property
     def shape(self) -> tuple[int, int]:
+        """The numbers of rows and of columns."""
         return len(self.rows), len(self.rows[0])
 
     @property
@@ -98,14 +113,16 @@ class Room:
         return "".join(reversed(self.rows))
 
     def holds(self, cell: str) -> NDArray[np.bool_]:
-        """For each state, whether it is a cell of this kind."""
+        """For each state, whether it holds `cell`."""
         return np.frombuffer(self.marks.encode(), np.uint8) == ord(cell)
 
     def cell_at(self, state: int) -> Cell:
+        """What `state` holds. States count from the bottom left, row by row."""
         row, column = divmod(state, self.shape[1])
         return Cell(self.rows[-1 - row][column])
 
     def with_cell(self, state: int, cell: Cell) -> Self:
+        """A new room, in which `state` holds `cell`."""
         height, width = self.shape
         row, column = divmod(parameters.integer("state", state, 0, height * width - 1), width)
         rows = list(self.rows)

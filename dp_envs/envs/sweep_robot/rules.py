@@ -35,6 +35,19 @@ class SweepRobotEnv(TabularEnv):
     Rewards: for entering a charger or rubbish and for hitting an obstacle, less `step_cost`.
     Start: any cell marked S, else any free cell.
     End: on a charger or rubbish; or on skidding into an obstacle, if `crash_ends_episode`.
+
+    Args:
+        layout: A map as text, a list of rows, a `pathlib.Path` or a `Room`.
+        charger_reward: What entering a charger pays.
+        rubbish_reward: What entering rubbish pays.
+        obstacle_reward: What hitting an obstacle pays.
+        step_cost: Taken from every step's reward.
+        move_probability: The chance that a move goes as intended.
+        stay_probability: The chance that the robot stays.
+        skid_probability: The chance that it goes the opposite way. The three sum to 1.
+        crash_ends_episode: With False, a skid into an obstacle bounces, and is still penalised.
+        gamma: The discount that planners use by default.
+        **options: `render_mode` and `strict`, as for `TabularEnv`.
     """
 
     scene_class = "dp_envs.rendering:GridScene"
@@ -76,7 +89,7 @@ class SweepRobotEnv(TabularEnv):
         self.narrator = RoomNarrator(self.mdp, self.step_cost, self.cell_rewards)
 
     def with_room(self, room: Room) -> "SweepRobotEnv":
-        """A new environment with the same rules in another room."""
+        """A new environment with the same rules, in `room`."""
         move, stay, skid = self.floor
         return SweepRobotEnv(
             layout=room,

@@ -14,8 +14,8 @@ from dp_envs.model.validation import InvalidModelError
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Floats
 
-OutcomeFunction = Callable[[Any, Any], Iterable[tuple[float, Any, float, bool]]]
-Actions = Iterable[Any] | Callable[[Any], Iterable[Any]]
+OutcomeFunction = Callable[[Any, Any], Iterable[tuple[float, Hashable, float, bool]]]
+Actions = Iterable[Hashable] | Callable[[Any], Iterable[Hashable]]
 
 _TRANSITIONS_PER_ALLOWED_STATE = 10
 
@@ -36,7 +36,7 @@ class _Numbering(dict[Hashable, int]):
 
 
 def explore(
-    outcomes: OutcomeFunction, starts: Iterable[Any], actions: Actions, max_states: int
+    outcomes: OutcomeFunction, starts: Iterable[Hashable], actions: Actions, max_states: int
 ) -> Explored:
     max_states = parameters.integer("max_states", max_states, 1)
     if isinstance(starts, str) or not isinstance(starts, Iterable):
@@ -102,7 +102,7 @@ def explore(
     return Explored(table, states, action_labels, start)
 
 
-def _listed_actions(actions: Any, most: int, state: Any) -> list[Hashable]:
+def _listed_actions(actions: Any, most: int, state: Hashable) -> list[Hashable]:
     try:
         listed = list(dict.fromkeys(islice(actions, most + 1)))
         if len(listed) <= most and not isinstance(actions, str):
@@ -115,7 +115,7 @@ def _listed_actions(actions: Any, most: int, state: Any) -> list[Hashable]:
     )
 
 
-def _malformed(state: Any, action: Any, found: Any) -> InvalidModelError:
+def _malformed(state: Hashable, action: Hashable, found: object) -> InvalidModelError:
     return InvalidModelError(
         f"state {state!r}, action {action!r}: expected a list of {OUTCOME_FORM} "
         f"with hashable next states, and found {found!r:.200}"

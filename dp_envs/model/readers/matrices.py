@@ -1,6 +1,6 @@
 """Reads transition matrices: QuantEcon's row per pair, and pymdptoolbox's matrix per action."""
 
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 import scipy
@@ -16,12 +16,15 @@ from dp_envs.support import parameters
 from dp_envs.support.arrays import Flags, Floats, Ints, run_numbers
 from dp_envs.support.threads import in_parallel
 
+# In quotes, since naming scipy.sparse would import it.
+Matrices: TypeAlias = "ArrayLike | scipy.sparse.sparray | list[scipy.sparse.sparray]"
+
 _LEAST_DENSE_SHARE = 0.3
 _ROWS_SAMPLED_FOR_DENSITY = 100
 
 
 def read_pairs(
-    states: ArrayLike, actions: ArrayLike, transitions: Any, rewards: ArrayLike, copy: bool
+    states: ArrayLike, actions: ArrayLike, transitions: Matrices, rewards: ArrayLike, copy: bool
 ) -> Table:
     matrix = _as_matrix("transitions", transitions, copy)
     state_numbers = validation.as_integers("states", states)
@@ -40,7 +43,7 @@ def read_pairs(
     )
 
 
-def read_arrays(transitions: Any, rewards: Any, action_axis: int, copy: bool) -> Table:
+def read_arrays(transitions: Matrices, rewards: Any, action_axis: int, copy: bool) -> Table:
     parameters.integer("action_axis", action_axis, 0, 1)
     matrix, shape = _stacked("transitions", transitions, copy)
     n_actions, n_states = shape[action_axis], shape[1 - action_axis]
@@ -171,7 +174,7 @@ def _stacked(name: str, blocks: Any, copy: bool) -> tuple[Any, tuple[int, ...]]:
     return _as_matrix(name, flat, copy=False), array.shape
 
 
-def _is_boxed(blocks: Any) -> bool:
+def _is_boxed(blocks: object) -> bool:
     return isinstance(blocks, np.ndarray) and blocks.dtype == object and blocks.ndim == 1
 
 

@@ -1,13 +1,14 @@
 """Reads Gymnasium's `P[state][action] = [(probability, next state, reward, terminated), ...]`."""
 
 import struct
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence, Sized
 from functools import reduce
 from itertools import starmap
 from operator import iconcat
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from dp_envs.model import validation
 from dp_envs.model.sparse import SparseRows
@@ -15,12 +16,14 @@ from dp_envs.model.table import Table, locate_pairs
 from dp_envs.model.validation import InvalidModelError, Locate
 from dp_envs.support.arrays import Floats, Ints, offsets
 
+NestedTable = Mapping[int, object] | Sequence[object] | NDArray[Any]
+
 OUTCOME_FORM = "(probability, next_state, reward, terminated)"
 _OUTCOME = struct.Struct("4d")
 _LISTS = (list, tuple, np.ndarray)
 
 
-def read_nested(table: Any) -> Table:
+def read_nested(table: NestedTable) -> Table:
     choices = [
         entry if type(entry) is dict else _by_action(state, entry)
         for state, entry in enumerate(_by_state(table))
@@ -69,7 +72,7 @@ def read_outcome_lists(
     return Table.from_pairs(states[legal], actions[legal], n_actions, rows)
 
 
-def _by_state(table: Any) -> Iterable[Any]:
+def _by_state(table: object) -> Iterable[object]:
     if isinstance(table, _LISTS):
         return table
     if not isinstance(table, Mapping):
@@ -83,7 +86,7 @@ def _by_state(table: Any) -> Iterable[Any]:
     return map(table.__getitem__, range(len(table)))
 
 
-def _by_action(state: int, entry: Any) -> dict[Any, Any]:
+def _by_action(state: int, entry: object) -> dict[Any, Any]:
     if isinstance(entry, Mapping):
         return dict(entry)
     if isinstance(entry, _LISTS):
@@ -123,7 +126,7 @@ def _malformed(lists: list[Any], locate: Locate) -> InvalidModelError:
     return InvalidModelError(f"each outcome must be {OUTCOME_FORM}")
 
 
-def _lengths(items: Sequence[Any]) -> Ints:
+def _lengths(items: Sequence[Sized]) -> Ints:
     return np.frombuffer(struct.pack(f"{len(items)}i", *map(len, items)), np.int32)
 
 

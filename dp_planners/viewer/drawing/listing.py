@@ -1,7 +1,5 @@
 """Any model, as a table by its labels."""
 
-from collections.abc import Sized
-
 import numpy as np
 import pygame
 from pygame import Rect, Surface
@@ -68,11 +66,9 @@ class Listing(Panel):
                 if sheet.legal[state, action]:
                     value, boxed = sheet.q_values[state, action], sheet.best[state, action]
                     _draw_number(surface, cell(row, column), value, scale, boxed)
-        shown: dict[str, tuple[Sized, Sized]] = {"states": (self._states, layout.states)}
-        shown |= {"actions": (actions, layout.actions)} if self._q else {}
-        notes = [
-            f"{len(a)} of {len(b):,} {kind}" for kind, (a, b) in shown.items() if len(a) < len(b)
-        ]
+        counts = [("states", len(self._states), len(layout.states))]
+        counts += [("actions", len(actions), len(layout.actions))] if self._q else []
+        notes = [f"{shown} of {whole:,} {kind}" for kind, shown, whole in counts if shown < whole]
         notes += ["Boxes: best"] if self._q else []
         legend = area.move_to(bottom=table.bottom + LEGEND_HEIGHT)
         scale.draw_legend(surface, legend, "Q" if self._q else "V", ". ".join(notes))

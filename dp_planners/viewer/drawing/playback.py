@@ -39,10 +39,17 @@ def play(
     seed: int | None = None,
     max_steps: int | None = None,
 ) -> list[Episode]:
-    """Watch a `Solution`, or any agent that `evaluate` takes; by default, the optimal plan.
+    """Watch an agent play, and return the episodes that were begun.
 
-    It plays in a window, or is written to `record`. Closing the window ends the show. The
-    episodes that were begun are returned.
+    Closing the window ends the show.
+
+    Args:
+        problem: An environment, its id, an `MDP` or a `P` table.
+        agent: A `Solution`, or any policy that `evaluate` takes; by default, the optimal plan.
+        record: A .gif, .webp or .png file to write, in place of opening a window.
+        episodes: How many to play.
+        seed: Seeds the environment and the agent's own draws.
+        max_steps: Where to cut an episode short. By default the time limit, else 10,000.
     """
     if record is not None:
         check_path(record, moving=True)
@@ -138,9 +145,6 @@ class _BareGridScene(Scene[Narrator]):
     def __init__(self, narrator: Narrator, floor: GridPanel) -> None:
         super().__init__(narrator)
         self._floor = floor
-
-    def _draw_scenery(self, surface: Surface) -> None:
-        pass
 
     def _draw_moment(self, surface: Surface, moment: Moment) -> None:
         self._floor.draw_agent(surface, moment.state)

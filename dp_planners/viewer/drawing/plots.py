@@ -38,9 +38,13 @@ _STEPS_ALL_RECORDED = 30
 def plot(
     solution: Any, path: FilePath | None = None, *, q: bool = False, t: int = 0
 ) -> Image.Image:
-    """The picture of a solution, or of a problem once solved. It is saved too, given a `path`.
+    """The picture of a solution, as a Pillow image.
 
-    It shows V, or Q if `q`. With a horizon, `t` is the time step.
+    Args:
+        solution: A `Solution`, or a problem, which is solved first.
+        path: Where to save it too, in the format that its suffix names.
+        q: Whether to show Q in place of V.
+        t: With a horizon, the time step to show.
     """
     solution = solution if isinstance(solution, Solution) else solve(solution)
     t = parameters.integer("t", t, 0, (solution.horizon or 1) - 1)
@@ -63,9 +67,16 @@ def record(
     q: bool | None = None,
     **settings: Any,
 ) -> Solution:
-    """Animate `iterate(problem, planner, **settings)`, and return its last step.
+    """Animate the steps of `iterate`, and return the last.
 
     The first 30 steps are all shown, and later ones ever more sparsely.
+
+    Args:
+        problem: An environment, its id, an `MDP` or a `P` table.
+        path: The file to write: .gif, .webp or .png.
+        planner: A name from `planner_names()`, or a `Planner`.
+        q: Whether to show Q in place of V. By default, if the planner sweeps Q.
+        **settings: The keywords of `solve`, such as `gamma` and `tol`.
     """
     steps = iterate(problem, planner, **settings)
     last: list[Solution] = []
@@ -90,10 +101,14 @@ def plot_policies(
     planner: str | Planner | None = None,
     **settings: Any,
 ) -> Image.Image:
-    """Each policy that a planner goes through, then the last one's values.
+    """Each policy that a planner goes through, up to eight, then the last one's values.
 
-    By default the planner is policy iteration, which on car rental starts from moving no cars:
-    Sutton and Barto's figure 4.2. Of more than eight policies, eight are shown.
+    Args:
+        problem: An environment, its id, an `MDP` or a `P` table.
+        path: Where to save the picture too.
+        planner: By default policy iteration, which on car rental starts from moving no cars: Sutton
+            and Barto's figure 4.2.
+        **settings: The keywords of `solve`, such as `gamma` and `tol`.
     """
     if path is not None:
         check_path(path, moving=False)

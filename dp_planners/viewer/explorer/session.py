@@ -176,15 +176,9 @@ class Session:
         """It starts once the optimum is known, which each move's regret needs."""
         self.go_to(self.planning.position)
         self._optimum.wanted = 1
-        self._awaited_walk = partial(
-            Walk,
-            self.env,
-            rng=self._rng,
-            by_hand=by_hand,
-            policy=self.planning.solution,
-            start=start,
-            limit=self._limit,
-        )
+        policy = None if by_hand else self.planning.solution or "uniform"
+        rest = self._rng, policy, start, self._limit
+        self._awaited_walk = lambda optimal: Walk(self.env, optimal, *rest)
         self._owed = 0.0
 
     def robot(self) -> Editable:

@@ -20,25 +20,22 @@ class Played(NamedTuple):
 
 
 class Walk:
-    """`policy` plays, or the user if `by_hand`. Without one, moves are random."""
+    """`policy` plays, or if there is none, the user."""
 
     def __init__(
         self,
         env: TabularEnv,
         optimal: Solution,
         rng: np.random.Generator,
-        *,
-        by_hand: bool,
-        policy: Solution | None,
+        policy: Solution | str | None,
         start: int | None,
         limit: int,
     ) -> None:
-        self.by_hand = by_hand
+        self.by_hand = policy is None
         self.moves: list[Played] = []
         self._env, self._narrator, self._optimal = Witness(env), env.narrator, optimal
-        self._actor, _ = actor_for(env, policy or "uniform", rng)
-        plans = [optimal] if by_hand or policy is None else [optimal, policy]
-        self._limit = min(plan.horizon or limit for plan in plans)
+        self._actor, horizon = actor_for(env, policy or "uniform", rng)
+        self._limit = horizon or optimal.horizon or limit
         options = None if start is None else {"state": start}
         self._env.reset(seed=int(rng.integers(2**32)), options=options)
         self.choice = self.legal[0]

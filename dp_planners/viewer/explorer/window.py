@@ -29,10 +29,17 @@ def explore(
     seed: int | None = None,
     **settings: Any,
 ) -> Solution | None:
-    """Step through `iterate(problem, planner, **settings)` in a window, which lists its keys.
+    """Step through `iterate` in a window, which lists its keys.
 
-    An edited room is saved to `save_to`, by default a new `room.txt`. Returns the step that was
-    on the screen when the window was closed, or None if that was before the first.
+    Returns the step that was on the screen at closing, or None if that was before the first.
+
+    Args:
+        problem: An environment, its id, an `MDP` or a `P` table.
+        planner: A name from `planner_names()`, or a `Planner`.
+        q: Whether to show Q in place of V. By default, if the planner sweeps Q.
+        save_to: Where an edited room is saved; by default, a new `room.txt`.
+        seed: Seeds the rollouts.
+        **settings: The keywords of `solve`, such as `gamma` and `tol`.
     """
     session = Session(problem, planner, settings, save_to, seed)
     if not has_display():

@@ -51,9 +51,15 @@ def compare(
     planners: Iterable[str | Planner] | Mapping[str, str | Planner] | None = None,
     **settings: Any,
 ) -> Comparison:
-    """Time `solve(problem, planner, **settings)` for each planner; by default, for all of them.
+    """Time `solve` with each of several planners.
 
     A planner that fails has its reason listed. If all do, the first one's error is raised.
+
+    Args:
+        problem: An environment, its id, an `MDP` or a `P` table.
+        planners: Names or `Planner`s, or a dict of them by the names to list them under. By
+            default, all of `planner_names()`.
+        **settings: The keywords of `solve`, such as `gamma` and `tol`.
     """
     env = as_env(problem)
     if isinstance(planners, Mapping):

@@ -28,9 +28,11 @@ _SAMPLE = 10
 
 
 def describe(solution: Any, *, q: bool = False) -> str:
-    """The values and best actions of a solution, or of a problem once solved; and Q if `q`.
+    """The values and best actions as text. A large model is summarised.
 
-    A large model is summarised.
+    Args:
+        solution: A `Solution`, or a problem, which is solved first.
+        q: Whether to add the table of Q.
     """
     solution = solution if isinstance(solution, Solution) else solve(solution)
     mdp, layout = solution.mdp, solution.mdp.layout

@@ -28,9 +28,15 @@ def trace(
     file: TextIO | None = None,
     **settings: Any,
 ) -> Solution:
-    """Print the table after each step of `iterate(problem, planner, **settings)`.
+    """Print the table after each step of `iterate`, and return the last step.
 
-    The table is of Q if `q`, which by default follows the planner's `on`. Returns the last step.
+    Args:
+        problem: An environment, its id, an `MDP` or a `P` table.
+        planner: A name from `planner_names()`, or a `Planner`.
+        q: Whether to show Q in place of V. By default, if the planner sweeps Q.
+        as_csv: Whether to print CSV, at full precision.
+        file: Where to print; standard output by default.
+        **settings: The keywords of `solve`, such as `gamma` and `tol`.
     """
     q = sweeps_q(planner) if q is None else q
     file = file or sys.stdout

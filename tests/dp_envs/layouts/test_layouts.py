@@ -39,3 +39,10 @@ def test_a_layout_of_another_size_is_refused():
 def test_a_namesake_of_a_toy_text_environment_is_a_plain_list(name):
     env = type(name, (gym.Env,), {"P": {0: {0: [(1.0, 0, 1.0, True)]}}})()
     assert MDP.from_env(env).layout == Layout(name, range(1), range(1))
+
+
+def test_taxis_states_are_named_as_it_decodes_them():
+    taxi = gym.make(next(name for name in gym.registry if name.startswith("Taxi"))).unwrapped
+    layout = MDP.from_env(taxi).layout
+    assert layout.state_name(taxi.encode(3, 1, 2, 0)) == "328 (3,1) Y>R"
+    assert layout.state_name(taxi.encode(0, 4, 4, 3)) == "99 (0,4) T>B"
