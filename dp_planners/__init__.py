@@ -4,7 +4,7 @@ Importing this package also registers the environments of `dp_envs`.
 """
 
 from pkgutil import resolve_name as _resolve_name
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from dp_envs import MDP, InvalidModelError, TabularEnv
 from dp_envs.support.threads import get_threads, set_threads
@@ -14,10 +14,12 @@ from dp_planners.agents.demonstrations import Demonstrations, demonstrations
 from dp_planners.agents.learners import QLearning, Sarsa
 from dp_planners.agents.rollout import Episode, rollout
 from dp_planners.agents.score import Score, Scorer, score
-from dp_planners.bellman.operator import Backup, Bellman
 from dp_planners.errors import DeviceError, NotConvergedError, UnboundedError
+from dp_planners.numerics.proposal import Proposal
+from dp_planners.operators.bellman import Bellman
+from dp_planners.operators.operator import Backup
 from dp_planners.planners.auto import Auto
-from dp_planners.planners.base import Goal, Planner, Proposal, Task
+from dp_planners.planners.base import Goal, Planner, Task
 from dp_planners.planners.fitted_value_iteration import FittedValueIteration
 from dp_planners.planners.generalized_policy_iteration import GeneralizedPolicyIteration
 from dp_planners.planners.linear_program import LinearProgram
@@ -102,7 +104,7 @@ _VIEWER = {
 }
 
 
-def __getattr__(name: str) -> Any:
+def __getattr__(name: str) -> object:
     if name not in _VIEWER:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return _resolve_name(f"{__name__}.viewer.{_VIEWER[name]}:{name}")
@@ -110,12 +112,3 @@ def __getattr__(name: str) -> Any:
 
 def __dir__() -> list[str]:
     return sorted({*globals(), *_VIEWER})
-
-
-def _picture_for_jupyter(solution: Solution) -> bytes:
-    from dp_planners.viewer.drawing.plots import png_of
-
-    return png_of(solution)
-
-
-Solution._repr_png_ = _picture_for_jupyter

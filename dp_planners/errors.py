@@ -1,18 +1,31 @@
 """The ways in which a solve can fail on a valid model."""
 
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from dp_planners.solving.solution import Solution
 
 
 class NotConvergedError(RuntimeError):
-    """The error could not be brought within `tol`. `solution` holds the last, honest, state."""
+    """The error could not be brought within `tol`.
 
-    def __init__(self, message: str, solution: Any = None) -> None:
+    Args:
+        message: Why not, and what to try.
+        solution: The last step, whose bound is still true.
+    """
+
+    def __init__(self, message: str, solution: "Solution | None" = None) -> None:
         super().__init__(message)
         self.solution = solution
 
 
 class UnboundedError(ValueError):
-    """At gamma 1, some policy gains without end. `state` is on the cycle that does."""
+    """At gamma 1, some policy gains without end.
+
+    Args:
+        message: What was found, and what to try.
+        state: One on the cycle that gains.
+    """
 
     def __init__(self, message: str, state: int | None = None) -> None:
         super().__init__(message)

@@ -1,9 +1,10 @@
 """Tries a planner on problems whose answers are known in closed form."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
+from dp_envs.model.rows import Outcome
 from dp_planners.errors import NotConvergedError
 from dp_planners.planners.base import Planner
 from dp_planners.solving.api import solve
@@ -11,7 +12,7 @@ from dp_planners.solving.api import solve
 
 class _Known(NamedTuple):
     name: str
-    table: Any
+    table: list[list[list[Outcome]]]
     gamma: float
     values: list[float]
 
@@ -64,6 +65,9 @@ def check_planner(planner: str | Planner) -> None:
     """Raise `AssertionError` unless the planner finds the optimal values of each known problem.
 
     Each is solved twice: from zero, and from values that are far too high.
+
+    Args:
+        planner: A `Planner`, or its name.
     """
     for known in _PROBLEMS:
         for start in (0.0, 100.0):

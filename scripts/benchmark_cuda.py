@@ -15,8 +15,8 @@ import dp_planners as dp
 from benchmarking import models
 from benchmarking.measuring import check_residual, fastest, milliseconds, ratio, show
 from benchmarking.peers import TOL, Timed, timed
-from dp_planners.bellman.cuda import open_device
-from dp_planners.bellman.storage import bellman_of
+from dp_planners.devices.cuda import CudaDevice
+from dp_planners.operators.models import bellman_of
 
 SWEEPS = 10
 WORKLOADS = {
@@ -121,7 +121,7 @@ def copy_bandwidth(n_bytes: int = 2**30) -> float:
 
 def transfer_and_backup(mdp: dp.MDP, gamma: float) -> tuple[float, float]:
     """The seconds that copying the model takes, and those of one backup."""
-    device = open_device()
+    device = CudaDevice()
     bellman, values = device.place(bellman_of(mdp, gamma)), device.own(np.ones(mdp.n_states))
     start = time.perf_counter()
     bellman.backup(values)
@@ -162,7 +162,7 @@ def race(name: str, model: models.Pairs, gamma: float, bandwidth: float) -> list
 
 
 def main() -> None:
-    open_device()
+    CudaDevice()
     bandwidth = copy_bandwidth()
     rows = [race(name, build(), gamma, bandwidth) for name, (build, gamma) in WORKLOADS.items()]
     headers = ["Model", "Backup, of copy bandwidth", "Transfer ms", "Our ms", "CuPy ms", "JAX ms"]

@@ -8,29 +8,31 @@ The regret is a sum over the agent's own steps (the performance difference lemma
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from dp_envs import MDP
 from dp_envs.support.arrays import Floats
 from dp_planners.agents.rollout import DEFAULT_MAX_STEPS
-from dp_planners.agents.visits import total_visits
-from dp_planners.bellman.graph import Graph
-from dp_planners.bellman.operator import Bellman, Policy
-from dp_planners.bellman.storage import bellman_of
+from dp_planners.analysis.graph import Graph
+from dp_planners.analysis.quotient import quotient
+from dp_planners.errors import NotConvergedError
+from dp_planners.numerics.linear import ChainSolver
+from dp_planners.operators.bellman import Bellman
+from dp_planners.operators.models import bellman_of
+from dp_planners.operators.pairs import Policy
 from dp_planners.solving.policies import depends_on_time
 from dp_planners.solving.solution import Solution
 
 _NEGLIGIBLE_PROBABILITY = 1e-18
+_RESIDUAL_OF_VISITS = 1e-14
 
 
 @dataclass(frozen=True, eq=False)
 class Diagnosis:
     mdp: MDP
     unmasked: MDP
-    table: NDArray[Any]
+    table: Policy
     """The agent's `action_table`."""
     optimum: Solution
     own_values: Floats
@@ -58,14 +60,17 @@ class Diagnosis:
     def _regrets_without_limit(self) -> Floats:
         bellman, policy, best = self._bellman, self._at(0), self.optimum.values
         chain = bellman.following(policy)
-        taken = bellman.as_weights(policy) > 0
+        taken = bellman.pairs.as_weights(policy) > 0
         earned = bellman.mean(np.where(taken, self.optimum.q_values.ravel(), 0.0), policy)
         trapped = np.zeros(bellman.n_states, bool)
         if bellman.gamma == 1:
             # A loop that is never left loses all that there was to win, once, on entering it.
             trapped, _ = Graph(chain).end_components(np.ones(chain.n_pairs, bool))
             earned = np.where(trapped, self.own_values, earned)
-        visits = total_visits(chain, self.mdp.start, trapped)
+            chain = quotient(chain, np.arange(chain.n_states), ~trapped, may_stop=trapped).bellman
+        visits = ChainSolver().visits(chain, self.mdp.start, _RESIDUAL_OF_VISITS)
+        if visits is None:
+            raise NotConvergedError("the agent's episodes are too long to count in 64-bit floats")
         losing = (visits > 0) & (earned < best)
         regrets = np.zeros(bellman.n_states)
         regrets[losing] = visits[losing] * (best[losing] - earned[losing])
@@ -77,7 +82,7 @@ class Diagnosis:
         for t in range(self.optimum.horizon or DEFAULT_MAX_STEPS):
             if timed or t == 0:
                 policy = self._at(t)
-                advance = self._bellman.following(policy).carry
+                advance = self._bellman.following(policy).storage.carry
             yield policy, here
             here = advance(here)
             if here.sum() < _NEGLIGIBLE_PROBABILITY:

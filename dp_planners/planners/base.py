@@ -1,53 +1,61 @@
 """What a planner is: a small configuration object that proposes values, step by step."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Mapping
+from typing import NamedTuple, Protocol
+
+from numpy.typing import ArrayLike
 
 from dp_envs.support.arrays import Floats
-from dp_planners.bellman.operator import Bellman, Policy
+from dp_planners.numerics.proposal import Proposal
+from dp_planners.operators.bellman import Bellman
+from dp_planners.operators.pairs import Policy
 
 
-class Proposal(NamedTuple):
-    """One step's values, with what else the planner can tell. A bare array will also do."""
+class Predicts(Protocol):
+    """An agent with Stable-Baselines3's `predict`."""
 
-    values: Floats
-    sweeps: int = 1
-    """How many passes over the states the step took."""
-    q_values: Floats | None = None
-    """The Q value of each pair, if the planner works on those."""
-    largest_change: float | None = None
-    """Saves the driver from working it out."""
-    stable: bool | None = None
-    """Whether the planner thinks that it has finished, if it can tell."""
-    method: str | None = None
-    """What the planner is doing, if it has more than one way."""
+    @property
+    def predict(self) -> Callable[..., object]: ...
+
+
+PolicyLike = str | ArrayLike | Mapping[int, ArrayLike] | Callable[..., object] | Predicts
+"""A policy in any form: "uniform", actions or probabilities by state, a `Solution`, or an agent."""
 
 
 class Goal(NamedTuple):
-    """Whose values the planner is after. By default, the best policy's."""
+    """Whose values the planner is after. By default, the best policy's.
 
-    policy: Any = None
-    """Those of this policy."""
-    initial_policy: Any = None
-    """Still the best policy's, starting from this one."""
+    Attributes:
+        policy: Those of this policy.
+        initial_policy: Still the best policy's, starting from this one.
+        epsilon: Those of the best epsilon-soft policy, which gives each of a state's n actions a
+            probability of at least epsilon / n.
+        share_ties: Whether the solution's `action_probabilities` spread over tied actions.
+    """
+
+    policy: PolicyLike | None = None
+    initial_policy: PolicyLike | None = None
     epsilon: float = 0.0
-    """Those of the best epsilon-soft policy."""
     share_ties: bool = False
-    """Whether the solution's `action_probabilities` spread over tied actions."""
 
 
 class Task(NamedTuple):
-    """What a planner is given."""
+    """What a planner is given.
+
+    Attributes:
+        bellman: The model's operator. On a GPU it has only `backup` and `following`.
+        values: The values to start from.
+        tol: The largest error allowed in any value.
+        target: The operator whose fixed point is wanted: `bellman`, unless the goal says otherwise.
+        policy: The goal's policy or initial policy, over the pairs of `bellman`.
+    """
 
     bellman: Bellman
     values: Floats
-    """The values to start from."""
     tol: float
     target: Bellman
-    """The operator whose fixed point is wanted: `bellman`, unless the goal says otherwise."""
     policy: Policy | None = None
-    """The goal's policy or initial policy, over the pairs of `bellman`."""
 
     @property
     def precision(self) -> float:
@@ -57,33 +65,27 @@ class Task(NamedTuple):
 
 
 class Planner(ABC):
-    """Implement `steps`. The driver bounds the error and decides when to stop."""
+    """Implement `steps`. The driver bounds the error and decides when to stop.
+
+    A planner that also has `average_steps(task)`, which proposes ever better biases, can plan for
+    `criterion="average"`.
+
+    Attributes:
+        theta: If set, stop after the first sweep whose largest change is below it.
+        approximate: If true, stop when the steps do, and report the error, however large.
+        synchronous: If true, it needs only `backup`, `following` and sums of values, so it can
+            run on a GPU.
+    """
 
     theta: float | None = None
-    """If set, stop after the first sweep whose largest change is below it, whatever the error."""
     approximate: bool = False
-    """If true, stop when the steps do, and report the error, however large."""
     synchronous: bool = False
-    """If true, it needs only `backup`, `following` and sums of values, so it can run on a GPU."""
 
     @property
     def goal(self) -> Goal:
+        """Whose values it is after."""
         return Goal()
 
     @abstractmethod
     def steps(self, task: Task) -> Iterator[Proposal | Floats]:
         """Propose ever better values, starting from `task.values`. It need never end."""
-
-    def average_steps(self, task: Task) -> Iterator[Proposal]:
-        """Propose ever better biases for `criterion="average"`."""
-        raise ValueError(
-            f"{type(self).__name__} cannot plan for criterion='average': "
-            "use auto, value_iteration or policy_iteration"
-        )
-
-    def check_horizon(self) -> None:
-        """Raise unless backward induction is what this planner means over a finite horizon."""
-        raise ValueError(
-            f"{type(self).__name__} cannot plan for a horizon, which is solved by backward "
-            "induction: use auto or value_iteration"
-        )

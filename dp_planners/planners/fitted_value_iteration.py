@@ -13,23 +13,30 @@ import scipy
 from numpy.typing import ArrayLike
 
 from dp_envs.model.readers.by_state import read_by_state
-from dp_planners.planners.base import Planner, Proposal, Task
-from dp_planners.planners.projection import projected_iteration
+from dp_planners.numerics.projection import projected_iteration
+from dp_planners.numerics.proposal import Proposal
+from dp_planners.planners.base import Planner, Task
 
 
 @dataclass(frozen=True, eq=False)
 class FittedValueIteration(Planner):
-    """Approximate: `error_bound` says how far off it is. Divergence raises `NotConvergedError`."""
+    """Approximate: `error_bound` says how far off it is. Divergence raises `NotConvergedError`.
+
+    Args:
+        features: An (S, k) array, or a function of the state. No constant feature is added.
+    """
 
     features: ArrayLike | Callable[[int], ArrayLike]
-    """An (S, k) array, or a function of the state. No constant feature is added."""
 
     approximate = True
 
     def steps(self, task: Task) -> Iterator[Proposal]:
+        """One for each backup of `task`, with its fit."""
         n_states = task.bellman.n_states
         features = read_by_state("features", self.features, n_states).reshape(n_states, -1)
         # Scaled alike, a small feature is not mistaken for a redundant one.
         sizes = np.abs(features).max(axis=0)
         basis = scipy.linalg.orth(features / np.where(sizes > 0, sizes, 1))
-        return projected_iteration(task, lambda values: basis @ (values @ basis))
+        return projected_iteration(
+            task.bellman, task.values, task.precision, lambda values: basis @ (values @ basis)
+        )

@@ -1,31 +1,39 @@
-"""Generalized policy iteration: improve the policy, evaluate it only in part, and repeat."""
+"""Generalized policy iteration (Sutton and Barto, section 4.6)."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dp_envs.support import parameters
-from dp_planners.bellman.shifting import shifted, shifted_residual
-from dp_planners.planners.base import Planner, Proposal, Task
+from dp_planners.numerics.proposal import Proposal
+from dp_planners.numerics.shifting import shifted, shifted_residual
+from dp_planners.planners.base import Planner, Task
 
 
 @dataclass(frozen=True)
 class GeneralizedPolicyIteration(Planner):
-    """Also called modified policy iteration. With one sweep it is synchronous value iteration."""
+    """Improves the policy, evaluates it only in part, and repeats: modified policy iteration.
+
+    Args:
+        sweeps: The sweeps of each evaluation. The first is the improvement's own backup, so with
+            one it is synchronous value iteration.
+    """
 
     sweeps: int = 10
-    """The sweeps of each evaluation. The first of them is the improvement's own backup."""
 
     synchronous = True
 
     def steps(self, task: Task) -> Iterator[Proposal]:
+        """One for each improvement of the policy for `task`, with its evaluation."""
         bellman, values = task.bellman, task.values
         while True:
+            # Policy improvement
             backup = bellman.backup(values)
             if self.sweeps == 1 or backup.largest_change <= task.precision:
                 values, sweeps = backup.values, 1
             elif shifted_residual(bellman, backup) <= task.precision:
                 values, sweeps = shifted(bellman, backup), 1
             else:
+                # Policy evaluation, cut short
                 chain = bellman.following(backup.pairs)
                 values, sweeps = backup.values, self.sweeps
                 for _ in range(self.sweeps - 1):

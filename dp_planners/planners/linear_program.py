@@ -6,18 +6,19 @@ from dataclasses import dataclass
 import numpy as np
 import scipy
 
-from dp_envs.support.arrays import largest_magnitude
 from dp_planners.errors import NotConvergedError
-from dp_planners.planners.auto.refinement import refinements
-from dp_planners.planners.auto.stages import exactly
-from dp_planners.planners.base import Planner, Proposal, Task
+from dp_planners.numerics.proposal import Proposal
+from dp_planners.numerics.stages import exactly, refinements
+from dp_planners.operators.vectors import largest_magnitude
+from dp_planners.planners.base import Planner, Task
 
 
 @dataclass(frozen=True)
 class LinearProgram(Planner):
-    """Solves it with SciPy's HiGHS, which has no use for a warm start."""
+    """Finds the lowest values that no backup raises, with SciPy's HiGHS. It takes no warm start."""
 
     def steps(self, task: Task) -> Iterator[Proposal]:
+        """One for the optimal vertex of `task`, and more if its accuracy falls short."""
         bellman = task.bellman
         own_state = scipy.sparse.eye_array(bellman.n_states, format="csr")[bellman.states]
         # HiGHS's tolerances are absolute.
@@ -35,4 +36,4 @@ class LinearProgram(Planner):
         # Where those tolerances are too coarse, finish from the vertex that HiGHS found.
         for last in exactly(bellman, values, 0.0):
             yield last
-        yield from refinements(task, last.values)
+        yield from refinements(bellman, last.values, task.precision)

@@ -3,14 +3,13 @@
 from collections.abc import Callable
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any
 
 from dp_envs.support.parameters import hint
 from dp_planners.planners.base import Planner
 
 ENTRY_POINT_GROUP = "dp_planners.planners"
 
-Loader = Callable[[], Any]
+Loader = Callable[[], Planner | Callable[[], object]]
 
 _OURS: dict[str, Loader] = {
     name: partial(resolve_name, f"dp_planners.planners.{target}")
@@ -25,7 +24,7 @@ _OURS: dict[str, Loader] = {
 }
 
 
-def as_planner(planner: Any) -> Planner:
+def as_planner(planner: str | Planner | type[Planner]) -> Planner:
     """The planner that a name, a class or an object stands for."""
     if isinstance(planner, Planner):
         return planner

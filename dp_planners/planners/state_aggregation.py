@@ -11,24 +11,32 @@ from dataclasses import dataclass
 import numpy as np
 
 from dp_envs.support.arrays import Ints, sums_by
-from dp_planners.planners.base import Planner, Proposal, Task
-from dp_planners.planners.projection import projected_iteration
+from dp_planners.numerics.projection import projected_iteration
+from dp_planners.numerics.proposal import Proposal
+from dp_planners.planners.base import Planner, Task
 
 
 @dataclass(frozen=True, eq=False)
 class StateAggregation(Planner):
-    """Approximate: the solution's `error_bound` says how far off it is."""
+    """Approximate: the solution's `error_bound` says how far off it is.
+
+    Args:
+        groups: Each state's group, under any label: S of them, or a function of the state.
+    """
 
     groups: Sequence[Hashable] | Ints | Callable[[int], Hashable]
-    """Each state's group, under any label: S of them, or a function of the state."""
 
     approximate = True
 
     def steps(self, task: Task) -> Iterator[Proposal]:
+        """One for each backup of `task`, with its means."""
         groups = self._group_numbers(task.bellman.n_states)
         sizes = np.bincount(groups)
         return projected_iteration(
-            task, lambda values: (sums_by(groups, values, len(sizes)) / sizes)[groups]
+            task.bellman,
+            task.values,
+            task.precision,
+            lambda values: (sums_by(groups, values, len(sizes)) / sizes)[groups],
         )
 
     def _group_numbers(self, n_states: int) -> Ints:

@@ -1,21 +1,33 @@
-"""The options of the planners that work by sweeps, and the sweeps that evaluate a policy."""
+"""The textbook's ways to sweep: in place or synchronously, on V or on Q."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Literal
 
+import numpy as np
+from numpy.typing import ArrayLike
+
+from dp_envs.model.validation import as_integers, checked_indices
 from dp_envs.support import parameters
-from dp_envs.support.arrays import Floats, largest_magnitude
-from dp_planners.bellman.operator import Bellman, Policy
-from dp_planners.planners.base import Planner, Proposal
+from dp_envs.support.arrays import Floats, Ints
+from dp_planners.analysis.graph import Graph
+from dp_planners.errors import NotConvergedError
+from dp_planners.numerics.proposal import Proposal
+from dp_planners.operators.bellman import Bellman
+from dp_planners.operators.operator import noise
+from dp_planners.operators.vectors import largest_magnitude
+from dp_planners.planners.base import Planner
+
+_MOST_SWEEPS_PER_POLICY = 2_000_000
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
 class SweepingPlanner(Planner):
+    """The options that value iteration, policy evaluation and policy iteration share."""
+
     in_place: bool | None = None
-    """Whether a sweep uses the values that it has just written. By default it does, on the CPU."""
     on: Literal["v", "q"] = "v"
-    """Whether the table that is swept holds state values or Q values."""
     theta: float | None = None
 
     def __post_init__(self) -> None:
@@ -25,43 +37,53 @@ class SweepingPlanner(Planner):
         if self.theta is not None:
             parameters.positive("theta", self.theta)
 
-    @property
-    def could_be_synchronous(self) -> bool:
-        return not self.in_place and self.on == "v"
 
-    def sweeps_in_place(self, bellman: Bellman) -> bool:
-        return bellman.prefers_in_place if self.in_place is None else bool(self.in_place)
+def is_in_place(options: SweepingPlanner, bellman: Bellman) -> bool:
+    return bellman.prefers_in_place if options.in_place is None else options.in_place
 
-    def evaluation(self, bellman: Bellman, policy: Policy, start: Proposal) -> Iterator[Proposal]:
-        """Endless sweeps towards the values of `policy`."""
-        if self.on == "q":
-            return self._q_evaluation(bellman, bellman.as_weights(policy), start)
-        return self.chain_evaluation(bellman.following(policy), start.values)
 
-    def chain_evaluation(self, chain: Bellman, values: Floats) -> Iterator[Proposal]:
-        """Endless sweeps on V, given the policy's own operator."""
-        in_place = self.sweeps_in_place(chain)
-        while True:
-            backup = chain.sweep(values) if in_place else chain.backup(values)
-            values = backup.values
-            yield Proposal(values, largest_change=backup.largest_change)
+def q_sweeps(
+    bellman: Bellman,
+    start: Proposal,
+    in_place: bool,
+    order: Ints | None = None,
+    policy: Floats | None = None,
+) -> Iterator[Proposal]:
+    """A state is worth its best Q value, or their mean under `policy`."""
 
-    def _q_evaluation(
-        self, bellman: Bellman, policy: Floats, start: Proposal
-    ) -> Iterator[Proposal]:
-        q = bellman.spread(start.values) if start.q_values is None else start.q_values
-        while True:
-            if self.sweeps_in_place(bellman):
-                new_q = bellman.sweep_q(q, policy=policy)
-            else:
-                new_q = bellman.q_values(bellman.mean(q, policy))
-            change, q = largest_magnitude(new_q - q), new_q
-            yield Proposal(bellman.mean(q, policy), q_values=q, largest_change=change)
+    def values_of(q: Floats) -> Floats:
+        return bellman.best(q) if policy is None else bellman.mean(q, policy)
 
-    def require_plain_sweeps(self, criterion: str, order: object = None) -> None:
-        """Refuse the options that a criterion with its own kind of sweep would ignore."""
-        if self.in_place or self.on != "v" or self.theta is not None or order is not None:
-            raise ValueError(
-                f"{criterion} is solved by synchronous sweeps on V: "
-                "leave out in_place, on, order and theta"
-            )
+    q = bellman.pairs.spread(start.values) if start.q_values is None else start.q_values
+    while True:
+        new_q = bellman.sweep_q(q, order, policy) if in_place else bellman.q_values(values_of(q))
+        change, q = largest_magnitude(new_q - q), new_q
+        yield Proposal(values_of(q), q_values=q, largest_change=change)
+
+
+def checked_order(given: ArrayLike, bellman: Bellman) -> Ints:
+    order = as_integers("order", given)
+    if order.ndim != 1:
+        raise ValueError(f"order must be a list of states, not of shape {order.shape}")
+    order = checked_indices("state", order, bellman.n_states, "order[{}]".format)
+    missing = np.ones(bellman.n_states, bool)
+    missing[order] = False
+    # A final state may be left out. It is then swept last, where it can change nothing else.
+    needed = missing & ~Graph(bellman).final_states(bellman.rewards)
+    if needed.any():
+        raise ValueError(
+            f"order leaves out state {needed.argmax()}, whose value would never change"
+        )
+    return np.concatenate((order, missing.nonzero()[0]), dtype=np.int32)
+
+
+def until_still(bellman: Bellman, sweeps: Iterator[Proposal], theta: float) -> Iterator[Proposal]:
+    for sweep in islice(sweeps, _MOST_SWEEPS_PER_POLICY):
+        yield sweep
+        change = sweep.largest_change or 0.0
+        if change < theta or not change > noise(bellman, sweep.values):
+            return
+    raise NotConvergedError(
+        f"evaluating one policy took over {_MOST_SWEEPS_PER_POLICY:,} sweeps: "
+        "leave out in_place, on and theta, or start from a policy that ends sooner"
+    )

@@ -1,7 +1,7 @@
 """`solve`, `iterate` and `evaluate`."""
 
 from collections.abc import Iterator
-from typing import Any, Literal
+from typing import Literal, TypedDict, Unpack
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -10,25 +10,33 @@ from dp_envs import MDP
 from dp_envs.model import validation
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Floats
-from dp_planners.bellman.cuda import open_device
-from dp_planners.bellman.device import Device
-from dp_planners.bellman.storage import bellman_of
-from dp_planners.errors import DeviceError
+from dp_planners.devices import DEVICES
+from dp_planners.objectives import OBJECTIVES
+from dp_planners.objectives.base import Request
+from dp_planners.operators.models import bellman_of
 from dp_planners.planners.auto import AutoEvaluation
-from dp_planners.planners.base import Planner
+from dp_planners.planners.base import Planner, PolicyLike
 from dp_planners.planners.registry import as_planner
-from dp_planners.solving.average_reward import AverageReward
-from dp_planners.solving.criterion import Criterion
 from dp_planners.solving.driver import DEFAULT_TOL, Run
-from dp_planners.solving.expected_return import ExpectedReturn
-from dp_planners.solving.finite_horizon import FiniteHorizon
-from dp_planners.solving.policies import FORMS, as_seen_in
-from dp_planners.solving.problems import as_mdp, make_env
+from dp_planners.solving.policies import FORMS, action_table, as_seen_in, over_pairs
+from dp_planners.solving.problems import Problem, as_mdp, make_env
 from dp_planners.solving.solution import Solution
 
 
+class Settings(TypedDict, total=False):
+    """The keyword arguments of `solve`, for the calls that pass them on."""
+
+    gamma: float | None
+    tol: float | None
+    horizon: int | None
+    criterion: Literal["return", "average"]
+    initial_values: ArrayLike | Solution | None
+    max_iterations: int | None
+    device: str
+
+
 def solve(
-    problem: Any,
+    problem: Problem,
     planner: str | Planner = "auto",
     *,
     gamma: float | None = None,
@@ -66,27 +74,21 @@ def solve(
 
 
 def iterate(
-    problem: Any,
-    planner: str | Planner = "auto",
-    *,
-    gamma: float | None = None,
-    tol: float | None = None,
-    horizon: int | None = None,
-    criterion: Literal["return", "average"] = "return",
-    initial_values: ArrayLike | Solution | None = None,
-    max_iterations: int | None = None,
-    device: str = "cpu",
+    problem: Problem, planner: str | Planner = "auto", **settings: Unpack[Settings]
 ) -> Iterator[Solution]:
-    """Like `solve`, but yields an independent `Solution` after each sweep or improvement."""
-    run = _prepare(
-        problem, planner, gamma, tol, horizon, criterion, initial_values, max_iterations, device
-    )
-    return run.solutions(every_step=True)
+    """Like `solve`, but yields an independent `Solution` after each sweep or improvement.
+
+    Args:
+        problem: An environment, its id, an `MDP` or a `P` table.
+        planner: A name from `planner_names()`, or a `Planner`.
+        **settings: The keyword arguments of `solve`.
+    """
+    return _prepare(problem, planner, **settings).solutions(every_step=True)
 
 
 def evaluate(
-    problem: Any,
-    policy: Any,
+    problem: Problem,
+    policy: PolicyLike,
     *,
     gamma: float | None = None,
     tol: float | None = None,
@@ -95,8 +97,15 @@ def evaluate(
 ) -> Solution:
     """The values of a given policy, with a proven bound on their error.
 
-    `policy` is "uniform", an (S,) array of actions, an (S, A) array of probabilities, a
-    `Solution`, a function of the observation, or an object with Stable-Baselines3's `predict`.
+    Args:
+        problem: An environment, its id, an `MDP` or a `P` table.
+        policy: "uniform", an (S,) array of actions, an (S, A) array of probabilities, a
+            `Solution`, a function of the observation, or an object with Stable-Baselines3's
+            `predict`.
+        gamma: The discount. By default the problem's own, else 1.
+        tol: The largest error allowed in any value, as for `solve`.
+        horizon: Count exactly this many steps.
+        device: "cpu", or "cuda" for an NVIDIA GPU.
     """
     if policy is None:
         raise ValueError(f"a policy must be {FORMS}; not None")
@@ -112,59 +121,49 @@ def discount(mdp: MDP, gamma: float | None) -> float:
 
 
 def _prepare(
-    problem: Any,
+    problem: Problem,
     planner: str | Planner,
-    gamma: float | None,
-    tol: float | None,
-    horizon: int | None,
-    criterion: str,
-    initial_values: ArrayLike | Solution | None,
-    max_iterations: int | None,
-    device: str,
+    gamma: float | None = None,
+    tol: float | None = None,
+    horizon: int | None = None,
+    criterion: str = "return",
+    initial_values: ArrayLike | Solution | None = None,
+    max_iterations: int | None = None,
+    device: str = "cpu",
 ) -> Run:
     planner = as_planner(planner)
     parameters.one_of("criterion", criterion, "return", "average")
-    parameters.one_of("device", device, "cpu", "cuda")
+    parameters.one_of("device", device, *DEVICES)
     accuracy = DEFAULT_TOL if tol is None else parameters.positive("tol", tol)
     if max_iterations is not None:
         max_iterations = parameters.integer("max_iterations", max_iterations, 1)
+    if horizon is not None:
+        horizon = parameters.integer("horizon", horizon, 1)
     if criterion == "average" and (horizon is not None or gamma not in (None, 1)):
         raise ValueError("criterion='average' takes neither a gamma nor a horizon")
     if horizon is not None and initial_values is not None:
         raise ValueError("a horizon is solved backwards from 0, and takes no initial_values")
 
-    place = Device() if device == "cpu" else _gpu_for(planner, criterion)
-
     problem = make_env(problem) if isinstance(problem, str) else problem
-    mdp = as_mdp(problem)
+    mdp, goal = as_mdp(problem), planner.goal
     start = _start(initial_values, mdp.n_states)
     bellman = bellman_of(mdp, 1.0 if criterion == "average" else discount(mdp, gamma))
-    goal = planner.goal._replace(
-        policy=as_seen_in(problem, planner.goal.policy),
-        initial_policy=as_seen_in(problem, planner.goal.initial_policy),
+    given, policy = goal.initial_policy if goal.policy is None else goal.policy, None
+    if given is not None:
+        policy = over_pairs(action_table(as_seen_in(problem, given), mdp.action_mask), mdp)
+    request = Request(
+        bellman,
+        accuracy,
+        criterion,
+        horizon,
+        policy,
+        goal.policy is not None,
+        goal.epsilon,
+        goal.share_ties,
     )
-    judge: Criterion
-    if criterion == "average":
-        judge = AverageReward(mdp, bellman, goal, accuracy, place)
-    elif horizon is not None:
-        planner.check_horizon()
-        steps = parameters.integer("horizon", horizon, 1)
-        judge = FiniteHorizon(mdp, bellman, goal, accuracy, place, steps)
-    else:
-        judge = ExpectedReturn(mdp, bellman, goal, accuracy, place)
-    return Run(judge, planner, start, tol is None, max_iterations)
-
-
-def _gpu_for(planner: Planner, criterion: str) -> Device:
-    if criterion == "average":
-        raise DeviceError("criterion='average' cannot run on device='cuda': use device='cpu'")
-    if not planner.synchronous:
-        raise DeviceError(
-            f"{type(planner).__name__} cannot run on device='cuda', which makes synchronous "
-            "sweeps on V alone: use auto, modified_policy_iteration, or value_iteration without "
-            "in_place, on and order"
-        )
-    return open_device()
+    kind = next(each for each in OBJECTIVES if each.suits(request))
+    place = DEVICES[device](kind.beyond_backups if planner.synchronous else type(planner).__name__)
+    return Run(mdp, kind(request, place), planner, start, tol is None, max_iterations)
 
 
 def _start(given: ArrayLike | Solution | None, n_states: int) -> Floats:

@@ -8,11 +8,13 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from dp_envs.support.arrays import ROUNDOFF, Floats, largest_magnitude
-from dp_planners.bellman.bounds import Estimate
+from dp_envs import MDP
+from dp_envs.support.arrays import ROUNDOFF, Floats
 from dp_planners.errors import NotConvergedError
-from dp_planners.planners.base import Planner, Proposal
-from dp_planners.solving.criterion import Criterion
+from dp_planners.numerics.proposal import Proposal
+from dp_planners.objectives.base import Objective
+from dp_planners.planners.base import Planner
+from dp_planners.proofs.bounds import Estimate
 from dp_planners.solving.progress import ProgressBar
 from dp_planners.solving.solution import Solution
 from dp_planners.solving.stopping import Schedule
@@ -23,27 +25,31 @@ _RELAXED_SHARE = 1e-9
 
 @dataclass(eq=False)
 class Run:
-    criterion: Criterion
+    mdp: MDP
+    objective: Objective
     planner: Planner
     start: Floats
     may_relax: bool
     max_iterations: int | None
-    _last: Proposal = field(init=False)
     _iterations: int = 0
     _sweeps: int = 0
     _methods: list[str] = field(default_factory=list)
 
+    def __post_init__(self) -> None:
+        device = self.objective.device
+        self._last = Proposal(device.own(self.start), 0, None, math.inf)
+        self._steps = iter(self.objective.steps(self.planner, device.own(self.start)))
+
     def solutions(self, *, every_step: bool) -> Iterator[Solution]:
-        criterion, planner = self.criterion, self.planner
-        tol, bellman = criterion.tol, criterion.bellman
+        objective, planner = self.objective, self.planner
+        tol, bellman = objective.request.tol, objective.bellman
         own_rule = planner.theta is not None or planner.approximate
         schedule = Schedule(tol, bellman.gamma, bellman.n_states)
         goal = planner.theta or tol * max(1 - bellman.gamma, 1e-4)
-        bar = ProgressBar(goal, criterion.length, enabled=not every_step)
-        with closing(bar), closing(criterion.device) as device:
-            self._last, estimate = Proposal(device.own(self.start), 0, None, math.inf), None
-            steps = iter(criterion.steps(planner, device.own(self.start)))
-            while self._advance(steps):
+        bar = ProgressBar(goal, objective.length, enabled=not every_step)
+        with closing(bar), closing(objective.device):
+            estimate = None
+            while self._advance():
                 proposal, step, change = self._last, self._iterations, self._change
                 bar.update(step, self._sweeps, change, self._methods[-1])
                 if step == self.max_iterations or self._meets_own_rule(proposal):
@@ -65,10 +71,10 @@ class Run:
         assert self._last.largest_change is not None
         return self._last.largest_change
 
-    def _advance(self, steps: Iterator[Proposal | Floats]) -> bool:
+    def _advance(self) -> bool:
         try:
             with np.errstate(over="ignore", invalid="ignore"):
-                step = next(steps, None)
+                step = next(self._steps, None)
                 if step is None:
                     return False
                 proposal = self._completed(step if isinstance(step, Proposal) else Proposal(step))
@@ -92,8 +98,8 @@ class Run:
             )
         change = proposal.largest_change
         if change is None:
-            values = self.criterion.device.own(proposal.values)
-            change = largest_magnitude(values - self._last.values)
+            values = self.objective.device.own(proposal.values)
+            change = self.objective.device.largest_magnitude(values - self._last.values)
             proposal = proposal._replace(values=values, largest_change=change)
         if not math.isfinite(change):
             raise _diverged(self.planner)
@@ -113,29 +119,31 @@ class Run:
             return True
         if self.planner.theta is not None or self.planner.approximate:
             return False
-        if estimate.bound <= self.criterion.tol:
+        if estimate.bound <= self.objective.request.tol:
             return True
         if proposal.stable is None:
             return estimate.exhausted
-        size = self.criterion.size(proposal)
-        return 16 * ROUNDOFF * size > self.criterion.tol and self._is_relaxed_enough(estimate)
+        size = self.objective.size(proposal)
+        return 16 * ROUNDOFF * size > self.objective.request.tol and self._is_relaxed_enough(
+            estimate
+        )
 
     def _is_relaxed_enough(self, estimate: Estimate) -> bool:
-        return self.may_relax and estimate.bound <= _RELAXED_SHARE * self.criterion.size(self._last)
+        return self.may_relax and estimate.bound <= _RELAXED_SHARE * self.objective.size(self._last)
 
     def _estimate(self) -> Estimate:
         # The planner may go on to change its arrays, and a solution must not follow.
         q = self._last.q_values
-        values = self.criterion.device.own(self._last.values)
+        values = self.objective.device.own(self._last.values)
         self._last = self._last._replace(values=values, q_values=None if q is None else np.array(q))
-        if not math.isfinite(largest_magnitude(values)):
+        if not math.isfinite(self.objective.device.largest_magnitude(values)):
             return Estimate(math.inf, exhausted=True)
         with np.errstate(over="ignore", invalid="ignore"):
-            estimate = self.criterion.estimate(self._last)
+            estimate = self.objective.estimate(self._last)
         return estimate if estimate.bound >= 0 else Estimate(math.inf, exhausted=True)
 
     def _final(self, estimate: Estimate, *, must_converge: bool) -> Solution:
-        converged = estimate.bound <= self.criterion.tol or (
+        converged = estimate.bound <= self.objective.request.tol or (
             (must_converge or estimate.exhausted) and self._is_relaxed_enough(estimate)
         )
         solution = self._solution(estimate, converged)
@@ -147,25 +155,25 @@ class Run:
             advice = "The planner made too little progress: try 'auto', or raise tol"
         raise NotConvergedError(
             f"after {self._iterations:,} iterations the error bound is {estimate.bound:.3g}, and "
-            f"tol is {self.criterion.tol:g}. {advice}",
+            f"tol is {self.objective.request.tol:g}. {advice}",
             solution,
         )
 
     def _solution(self, estimate: Estimate, converged: bool) -> Solution:
-        criterion = self.criterion
-        fetched = self._last._replace(values=criterion.device.fetch(self._last.values))
+        objective = self.objective
+        fetched = self._last._replace(values=objective.device.fetch(self._last.values))
         method = ", then ".join(self._methods) or self._planner_name
         return Solution(
-            mdp=criterion.mdp,
-            gamma=criterion.bellman.gamma,
+            mdp=self.mdp,
+            gamma=objective.bellman.gamma,
             error_bound=float(estimate.bound),
             converged=bool(converged),
             largest_change=float(self._change),
             iterations=self._iterations,
             sweeps=self._sweeps,
-            method=method if criterion.device.on_cpu else f"{method} on the GPU",
-            evaluated=criterion.goal.policy is not None,
-            _details=criterion.details(fetched, estimate, converged),
+            method=method + objective.device.whereabouts,
+            evaluated=objective.request.evaluates,
+            _result=objective.result(fetched, estimate, converged),
         )
 
     @property

@@ -1,17 +1,21 @@
 """Finds the model in whatever the caller passes as a problem."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
-from typing import Any
+from typing import Any, cast
 
 import gymnasium as gym
 import numpy as np
 
 from dp_envs import MDP
+from dp_envs.interop.environment import Env
 from dp_envs.support.parameters import hint
 
+Problem = str | Env | MDP | Mapping[Any, object] | Sequence[object]
+"""An environment with a table, its id, an `MDP`, or the table `P` itself."""
 
-def as_mdp(problem: Any) -> MDP:
+
+def as_mdp(problem: Problem) -> MDP:
     """The model of an environment, an id, an `MDP` or a `P` table."""
     if isinstance(problem, MDP):
         return problem
@@ -21,13 +25,13 @@ def as_mdp(problem: Any) -> MDP:
     if isinstance(problem, Mapping | list | tuple | np.ndarray):
         return MDP.from_table(problem)
     if isinstance(problem, gym.Env) or hasattr(problem, "num_envs"):
-        return MDP.from_env(problem)
+        return MDP.from_env(cast(Env, problem))
     raise ValueError(
         f"the problem must be an environment, an id, an MDP or a P table, not {problem!r:.80}"
     )
 
 
-def make_env(env_id: str, **settings: Any) -> gym.Env[Any, Any]:
+def make_env(env_id: str, **settings: Any) -> Env:
     """`gym.make`, with a wrong id refused as any other wrong input is."""
     try:
         return gym.make(env_id, **settings)

@@ -3,7 +3,10 @@
 import math
 import sys
 import time
-from typing import Any
+from typing import TYPE_CHECKING, NoReturn
+
+if TYPE_CHECKING:
+    from tqdm import tqdm
 
 _DELAY_SECONDS = 1.0
 
@@ -16,7 +19,7 @@ class ProgressBar:
         on_terminal = enabled and sys.stderr is not None and sys.stderr.isatty()
         self._due = time.monotonic() + _DELAY_SECONDS if on_terminal else math.inf
         self._worst = goal
-        self._bar: Any = None
+        self._bar: tqdm[NoReturn] | None = None
 
     def update(self, step: int, sweeps: int, change: float, method: str) -> None:
         self._worst = max(self._worst, change)

@@ -2,7 +2,7 @@
 
 import math
 
-from dp_planners.planners.base import Proposal
+from dp_planners.numerics.proposal import Proposal
 
 _FIRST_CHECKPOINT = 16
 _MOST_STEPS_AHEAD = 30_000_000

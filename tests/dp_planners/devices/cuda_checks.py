@@ -11,7 +11,7 @@ import pytest
 from numba import cuda
 
 import dp_planners as dp
-from dp_planners.bellman.cuda import memory
+from dp_planners.devices.cuda import memory
 
 SIMULATED = os.environ.get("NUMBA_ENABLE_CUDASIM") == "1"
 PLANNERS = ["auto", "value_iteration", dp.GeneralizedPolicyIteration(sweeps=3)]

@@ -40,7 +40,7 @@ def test_on_a_gpu():
 def test_the_kernels_compile_for_a_current_architecture():
     program = """
 from numba import cuda, float64 as f, int32, int64 as n
-from dp_planners.bellman.cuda import kernels
+from dp_planners.devices.cuda import kernels
 from types import SimpleNamespace
 # Numba asks the GPU which architecture to compile a device function for.
 cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))

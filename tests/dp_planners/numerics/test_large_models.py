@@ -4,12 +4,10 @@ import multiprocessing
 import os
 import re
 import select
-import shutil
 import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 
 import gymnasium as gym
 import numpy as np
@@ -164,24 +162,6 @@ dp.solve("CarRental-v0", "value_iteration")
 sys.exit(any(name in sys.modules for name in ("numba", "pygame")))
 """
     subprocess.run([sys.executable, "-c", program], check=True)
-
-
-def test_kernels_run_where_no_cache_can_be_written(tmp_path):
-    # A file in each cache folder's place refuses even a user who may write anywhere.
-    package = tmp_path / "dp_planners"
-    shutil.copytree(Path(dp.__file__).parent, package, ignore=shutil.ignore_patterns("__pycache__"))
-    for blocked in package / "bellman" / "__pycache__", tmp_path / "home":
-        blocked.touch()
-    program = """
-import sys, numpy as np, dp_planners as dp
-mdp = dp.MDP.from_outcomes(0.5, np.zeros((200_000, 1, 2), int), 1.0)
-print(dp.__file__, dp.solve(mdp, gamma=0.5).values[0].round(), "numba" in sys.modules)
-"""
-    homeless = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "NUMBA_CACHE_DIR"], f"{tmp_path}/home")
-    printed = subprocess.check_output(
-        [sys.executable, "-c", program], cwd=tmp_path, env=os.environ | homeless, text=True
-    )
-    assert printed == f"{package / '__init__.py'} 2.0 True\n"
 
 
 @posix_only

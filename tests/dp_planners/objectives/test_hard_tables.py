@@ -25,6 +25,7 @@ SLOW = {"slow_discount", "rare_exit_chain"}
         if not (case["name"] in SLOW and planner in SWEEPERS)
     ],
 )
+@pytest.mark.usefixtures("either_path")
 def test_case(case, planner):
     if "error" in case:
         with pytest.raises(getattr(dp, case["error"]), match=r"state \d"):

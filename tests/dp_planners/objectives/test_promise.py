@@ -16,6 +16,7 @@ PLANNERS = [
     dp.PolicyIteration(on="q"),
 ]
 SEEDS = range(60)
+pytestmark = pytest.mark.usefixtures("either_path")
 
 
 def truth_or_none(find):

@@ -14,6 +14,7 @@ import dp_planners as dp
 from dp_envs import ENV_IDS, Move
 
 TABLES = json.loads((Path(__file__).parents[2] / "data" / "textbook.json").read_text())
+pytestmark = pytest.mark.usefixtures("either_path")
 UP, DOWN, LEFT, RIGHT = Move
 FLOORS = {
     "SweepRobot-v0": ("SweepRobot-v0", {}),

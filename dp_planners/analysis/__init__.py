@@ -1,0 +1,1 @@
+"""What can and cannot happen in a model, whatever its probabilities are."""

@@ -1,1 +1,0 @@
-"""Backups, greedy choice, bounds and graph analysis: the only home of numba."""

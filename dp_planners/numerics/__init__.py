@@ -1,0 +1,1 @@
+"""Numerical methods, on which planners and proofs are built."""

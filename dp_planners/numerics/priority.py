@@ -1,0 +1,70 @@
+"""Backs up states one at a time, always the one that would change most."""
+
+import numpy as np
+
+from dp_envs.support.arrays import Floats, Ints
+from dp_planners.operators.bellman import Bellman
+from dp_planners.operators.jit import kernel_for
+from dp_planners.operators.primitives import helper
+
+
+class PriorityQueue:
+    def __init__(self, bellman: Bellman) -> None:
+        self._bellman, self._incoming = bellman, bellman.predecessors()
+
+    def back_up(self, values: Floats, count: int) -> Floats:
+        """New values after at most `count` backups."""
+        bellman, incoming = self._bellman, self._incoming
+        values = values.copy()
+        kernel_for(_back_up_most_urgent, 2 * incoming.nnz + 20 * count)(
+            bellman.first_pair,
+            bellman.states,
+            incoming.indptr,
+            incoming.indices,
+            bellman.gamma * incoming.data,
+            bellman.q_values(values),
+            values,
+            count,
+        )
+        return values
+
+
+def _back_up_most_urgent(
+    first_pair: Ints,
+    owners: Ints,
+    starts: Ints,
+    pairs: Ints,
+    weights: Floats,
+    q: Floats,
+    values: Floats,
+    count: int,
+) -> None:
+    # A tournament: leaf n_states + s holds the priority of s, and each node its children's best.
+    n_states = len(values)
+    tree = np.zeros(2 * n_states)
+    for state in range(n_states):
+        _update_priority(tree, first_pair, q, values, state)
+    for _ in range(count):
+        node = 1
+        while node < n_states:
+            node = 2 * node + int(tree[2 * node + 1] > tree[2 * node])
+        state = node - n_states
+        best = q[first_pair[state] : first_pair[state + 1]].max()
+        change, values[state] = best - values[state], best
+        if change == 0:
+            return
+        last = starts[state + 1] - 1
+        for entry in range(starts[state], last + 1):
+            q[pairs[entry]] += weights[entry] * change
+            if entry == last or owners[pairs[entry + 1]] != owners[pairs[entry]]:
+                _update_priority(tree, first_pair, q, values, owners[pairs[entry]])
+        _update_priority(tree, first_pair, q, values, state)
+
+
+@helper
+def _update_priority(tree: Floats, first_pair: Ints, q: Floats, values: Floats, state: int) -> None:
+    node = len(values) + state
+    tree[node] = abs(q[first_pair[state] : first_pair[state + 1]].max() - values[state])
+    while node > 1:
+        node //= 2
+        tree[node] = max(tree[2 * node], tree[2 * node + 1])

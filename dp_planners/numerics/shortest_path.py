@@ -1,0 +1,119 @@
+"""Gamma 1: turns any model into a stochastic shortest path problem.
+
+That is one in which every way of never ending loses without bound. Its Bellman equation has one
+solution, which sweeps reach from any start (Bertsekas and Tsitsiklis, 1991). Three things stand
+in the way:
+
+- An end component that gains makes the values infinite. That is an error.
+- A *free* end component, whose pairs all pay 0, sustains any value. All its states are worth the
+  same, so the quotient merges them into one, which gains the option to stop for 0.
+- A *doomed* state cannot avoid losing for ever. It is worth -inf, and the pairs that risk it go.
+"""
+
+from collections import deque
+from typing import NamedTuple
+
+import numpy as np
+
+from dp_envs.support.arrays import Flags, Ints
+from dp_planners.analysis.graph import Graph, first_alike
+from dp_planners.analysis.quotient import ENDED, Quotient, ended_in, quotient
+from dp_planners.errors import UnboundedError
+from dp_planners.numerics.howard import PolicySearch
+from dp_planners.numerics.stages import settle
+from dp_planners.operators.bellman import Bellman, reward_sizes
+
+# Lets a cycle whose gains and losses cancel show up as one that gains.
+_CANCELLATION_BONUS = 1e-12
+
+
+class Reduction(NamedTuple):
+    bellman: Bellman
+    origin: Ints
+    """For each of its pairs, the original pair."""
+    heads: Ints
+    """The state that each one was merged into."""
+    free: Flags
+    """The original pairs that make up free end components."""
+    doomed: Flags
+
+
+def reduced(bellman: Bellman) -> Reduction:
+    graph, states = Graph(bellman), np.arange(bellman.n_states)
+    free, labels = graph.end_components(bellman.rewards >= 0)
+    if (gains := free & (bellman.rewards > 0)).any():
+        raise _unbounded(bellman.states[gains.argmax()], "gains without end")
+
+    heads, looping = states, bellman.pairs.any_of(free)
+    result = Quotient(bellman, np.arange(bellman.n_pairs))
+    if looping.any():
+        can_leave = np.bincount(labels, bellman.pairs.any_of(~free)) > 0
+        heads = np.where(looping, np.where(can_leave[labels], first_alike(labels), ENDED), states)
+        result = quotient(bellman, heads, ~free, may_stop=looping)
+        graph = Graph(result.bellman)
+
+    if (pair := _pair_on_cycle_without_loss(result.bellman, graph)) is not None:
+        what = "gains without end, or whose gains and losses cancel and never settle"
+        raise _unbounded(bellman.states[result.origin[pair]], what)
+
+    safe = graph.sure_to_end()
+    doomed = ~result.bellman.pairs.any_of(safe)
+    if not safe.all():
+        rescued = ended_in(result.bellman, doomed, safe)
+        origin = np.where(rescued.origin == ENDED, ENDED, result.origin[rescued.origin])
+        result = Quotient(rescued.bellman, origin)
+    return Reduction(*result, heads, free, doomed)
+
+
+def original_policy(original: Bellman, reduction: Reduction, good: Flags) -> Ints:
+    """A pair of each original state, given the `good` pairs of the reduced model.
+
+    In a free end component, every move ties with the best. So its states make for the nearest
+    good way out, by the quickest route, unless staying is the only good choice.
+    """
+    chosen = np.zeros(original.n_pairs, bool)
+    chosen[reduction.origin[good & (reduction.origin != ENDED)]] = True
+    decided, looping = original.pairs.any_of(chosen), original.pairs.any_of(reduction.free)
+    travelling = looping & ~decided & np.isin(reduction.heads, reduction.heads[decided])
+    if travelling.any():
+        trip, origin = ended_in(original, ~travelling, reduction.free)
+        trip = trip.with_rewards(np.where(origin == ENDED, 0.0, -1.0))
+        quickest = trip.backup(settle(trip, np.zeros(trip.n_states), 0.01)).pairs
+        route = origin[Graph(trip).made_to_end(quickest)]
+        chosen[route[route != ENDED]] = True
+    undecided = ~original.pairs.any_of(chosen)
+    chosen |= original.pairs.spread(undecided) & (
+        reduction.free | original.pairs.spread(reduction.doomed)
+    )
+    return original.pairs.first_of(chosen)
+
+
+def _pair_on_cycle_without_loss(bellman: Bellman, graph: Graph) -> int | None:
+    """Policy iteration, from stopping everywhere, only ever stops stopping for such a cycle."""
+    if not ((bellman.rewards > 0) & ~graph.ends).any():
+        return None
+    inside, labels = graph.end_components(np.ones(bellman.n_pairs, bool))
+    scales = np.zeros(bellman.n_states)
+    np.maximum.at(scales, labels[bellman.states[inside]], bellman.rewards[inside])
+    scales = bellman.pairs.spread(scales[labels])
+    inside &= scales > 0
+    if not inside.any():
+        return None
+    rewards = bellman.rewards + _CANCELLATION_BONUS * reward_sizes(bellman)
+    scaled = bellman.with_rewards(np.divide(rewards, scales, np.zeros_like(rewards), where=inside))
+    everywhere = np.ones(bellman.n_states, bool)
+    stoppable, origin = quotient(scaled, np.arange(bellman.n_states), inside, everywhere)
+    search = PolicySearch(stoppable, (origin == ENDED).nonzero()[0])
+    deque(search.by_linear_solves(np.zeros(bellman.n_states), 0.0), maxlen=0)
+    if search.endless is None:
+        return None
+    cycle, _ = Graph(stoppable).end_components(stoppable.pairs.as_weights(search.endless) > 0)
+    return int(origin[cycle.argmax()])
+
+
+def _unbounded(state: np.integer, what: str) -> UnboundedError:
+    return UnboundedError(
+        f"at gamma 1 the total reward has no limit: state {state} is on a cycle that {what}. "
+        "Use a gamma below 1, a horizon, or the average criterion",
+        int(state),
+    )

@@ -1,0 +1,10 @@
+"""What is to be maximised. Each objective owns its task, its proof and its result."""
+
+from dp_planners.objectives.average import AverageReward
+from dp_planners.objectives.base import Objective
+from dp_planners.objectives.discounted import DiscountedReturn
+from dp_planners.objectives.horizon import FiniteHorizon
+from dp_planners.objectives.total import TotalReward
+
+OBJECTIVES: list[type[Objective]] = [AverageReward, FiniteHorizon, TotalReward, DiscountedReturn]
+"""A solve gets the first that suits it."""

@@ -1,0 +1,1 @@
+"""Bellman backups over each storage, and their kernels."""

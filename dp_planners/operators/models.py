@@ -1,0 +1,61 @@
+"""From a model to its operator. Each kind of `Rows` registers its storage here."""
+
+from functools import singledispatch
+
+import numpy as np
+
+from dp_envs import MDP
+from dp_envs.model.dense import DenseRows
+from dp_envs.model.factored import FactoredRows
+from dp_envs.model.rows import Rows, pick
+from dp_envs.model.sparse import SparseRows
+from dp_envs.model.validation import row_precision
+from dp_envs.support.arrays import Floats, run_lengths, sums_by
+from dp_planners.operators.bellman import Bellman
+from dp_planners.operators.factored import Factored
+from dp_planners.operators.listed import Dense, Sparse
+from dp_planners.operators.pairs import Pairs
+from dp_planners.operators.storage import Storage
+
+# Up to here a dense product takes less time than calling a sparse one.
+MOST_CELLS_TO_FILL = 30_000
+
+
+def bellman_of(mdp: MDP, gamma: float) -> Bellman:
+    """The operator of a model's legal pairs. It shares the model's arrays."""
+    rows, pairs = mdp.table.rows, Pairs(mdp.table.first_pair)
+    (storage, exits), legal = storage_of(rows, pairs.n_pairs), slice(pairs.n_pairs)
+    return Bellman(pairs, storage, rows.rewards[legal], gamma, exits, pick(rows.cancelled, legal))
+
+
+@singledispatch
+def storage_of(rows: Rows, count: int) -> tuple[Storage, Floats | None]:
+    """The first `count` rows, and the chance that each ends the episode, if any can."""
+    raise TypeError(f"{type(rows).__name__} has no storage: register one with storage_of")
+
+
+@storage_of.register
+def _dense(rows: DenseRows, count: int) -> tuple[Storage, None]:
+    return Dense(rows.probabilities[:count], row_precision(rows.n_states)), None
+
+
+@storage_of.register
+def _factored(rows: FactoredRows, count: int) -> tuple[Storage, None]:
+    after_deciding = Factored([factor.transitions for factor in rows.factors])
+    return after_deciding.take(rows.post_states[:count]), None
+
+
+@storage_of.register
+def _sparse(rows: SparseRows, count: int) -> tuple[Storage, Floats | None]:
+    starts, n_states, exits = rows.starts[: count + 1], rows.n_states, None
+    entries, lengths = slice(starts[-1]), run_lengths(starts)
+    columns, weights = rows.next_states[entries], rows.probabilities[entries]
+    if rows.terminated is not None and len(ending := rows.terminated[entries].nonzero()[0]):
+        ending_pairs = starts.searchsorted(ending.astype(np.int32), "right") - 1
+        exits, weights = sums_by(ending_pairs, weights[ending], count), weights.copy()
+        weights[ending] = 0
+    precision, n_cells = row_precision(int(lengths.max())), count * n_states
+    if n_cells > MOST_CELLS_TO_FILL:
+        return Sparse(starts, columns, weights, n_states, precision), exits
+    cells = np.arange(0, n_cells, n_states).repeat(lengths) + columns
+    return Dense(sums_by(cells, weights, n_cells).reshape(count, -1), precision), exits

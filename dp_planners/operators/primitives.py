@@ -1,0 +1,38 @@
+"""What kernels are written with. Each works as plain Python too, so numba need not be loaded."""
+
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from dp_envs.support.arrays import Floats
+
+Function = TypeVar("Function", bound=Callable[..., object])
+Index = Any
+"""An integer of whichever width and sign numba infers."""
+
+ONE = np.uint32(1)
+"""Adding a plain 1 to an unsigned index would make it signed."""
+
+HELPERS: list[Callable[..., object]] = []
+
+
+def helper(function: Function) -> Function:
+    """Mark a function that kernels call."""
+    HELPERS.append(function)
+    return function
+
+
+@helper
+def unsigned_range(start: Index, stop: Index) -> range:
+    return range(np.uint32(start), np.uint32(stop))
+
+
+def prefetch(array: NDArray[np.generic], index: Index) -> None:
+    """Start loading an entry that will be needed soon. Uncompiled, it does nothing."""
+
+
+def dot(x: Floats, y: Floats) -> float:
+    """NumPy's. Compiled, it is a plain loop, which spares each short row a call to BLAS."""
+    return x.dot(y)

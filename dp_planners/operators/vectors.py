@@ -1,0 +1,25 @@
+"""The reductions of a vector to a number, which depend on where the vector lives."""
+
+import numpy as np
+
+from dp_envs.support.arrays import Floats, Ints
+
+
+class Reductions:
+    """Those of NumPy arrays. A device with vectors of its own overrides them."""
+
+    def extremes(self, values: Floats) -> tuple[float, float]:
+        """The lowest and the highest. On short arrays this is three times as quick as min."""
+        return values.item(values.argmin()), values.item(values.argmax())
+
+    def count_differences(self, pairs: Ints, others: Ints) -> int:
+        """The number of states in which two policies differ."""
+        return int(np.count_nonzero(pairs != others))
+
+    def largest_magnitude(self, values: Floats) -> float:
+        lowest, highest = self.extremes(values)
+        return max(highest, -lowest)
+
+
+IN_NUMPY = Reductions()
+largest_magnitude = IN_NUMPY.largest_magnitude

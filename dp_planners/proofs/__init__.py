@@ -1,0 +1,1 @@
+"""Proven bounds on the error of any values, rounding included."""
