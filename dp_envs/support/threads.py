@@ -6,12 +6,14 @@ after a fork.
 
 import os
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from functools import cache
 from itertools import pairwise
-from typing import TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from dp_envs.support import parameters
+
+if TYPE_CHECKING:
+    from concurrent.futures import Executor
 
 Result = TypeVar("Result")
 
@@ -46,7 +48,10 @@ def in_parallel(task: Callable[[int, int], Result], count: int, work: int) -> li
 
 
 @cache
-def _pool() -> ThreadPoolExecutor:
+def _pool() -> "Executor":
+    # Only now: it is slow to import, and a training worker never needs it.
+    from concurrent.futures import ThreadPoolExecutor
+
     return ThreadPoolExecutor(_threads, thread_name_prefix="dp-gym")
 
 

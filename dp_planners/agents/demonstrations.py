@@ -1,6 +1,6 @@
 """An expert's episodes as arrays, for imitation learning and replay buffers."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,6 +9,7 @@ from dp_envs.interop.environment import Env
 from dp_envs.interop.observations import Batch, stacked
 from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.agents.rollout import rollout
+from dp_planners.planners.base import PolicyLike
 
 
 class Demonstrations(NamedTuple):
@@ -33,7 +34,7 @@ class Demonstrations(NamedTuple):
 
 def demonstrations(
     env: Env | str | MDP,
-    expert: Any,
+    expert: PolicyLike,
     *,
     episodes: int = 100,
     seed: int | None = None,

@@ -12,6 +12,7 @@ from dp_envs import MDP, TabularEnv
 from dp_envs.interop.environment import Env, StateReader, time_limit
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Flags
+from dp_planners.planners.base import PolicyLike
 from dp_planners.solving.asking import Predictor, called, is_agent
 from dp_planners.solving.policies import action_table, depends_on_time
 from dp_planners.solving.problems import make_env
@@ -48,7 +49,7 @@ class Episode:
 
 def rollout(
     env: Env | str | MDP,
-    agent: Any,
+    agent: PolicyLike,
     *,
     episodes: int = 1,
     seed: int | None = None,
@@ -111,13 +112,14 @@ def count_actions(env: Env) -> int:
     return int(env.action_space.n)
 
 
-def actor_for(env: Env, agent: Any, rng: np.random.Generator) -> tuple[Actor, int | None]:
+def actor_for(env: Env, agent: PolicyLike, rng: np.random.Generator) -> tuple[Actor, int | None]:
     """How the agent acts, and for how many steps it can."""
     if isinstance(agent, str) and agent == "uniform":
         return lambda *_: int(rng.choice(_legal_actions(env).nonzero()[0])), None
     if is_agent(agent):
         if hasattr(agent, "predict"):
             return _model_actor(env, Predictor(agent)), None
+        assert callable(agent)
         if not isinstance(env.action_space, gym.spaces.Discrete):
             return lambda observation, _: agent(observation), None
         return _function_actor(agent, int(env.action_space.n), rng), None
@@ -130,7 +132,9 @@ def actor_for(env: Env, agent: Any, rng: np.random.Generator) -> tuple[Actor, in
     return lambda observation, _: _drawn(table[state_of(observation)], rng), None
 
 
-def _function_actor(agent: Any, n_actions: int, rng: np.random.Generator) -> Actor:
+def _function_actor(
+    agent: Callable[..., object], n_actions: int, rng: np.random.Generator
+) -> Actor:
     def act(observation: Any, t: int) -> Any:
         answer = called(agent, observation)
         if answer.shape not in ((), (n_actions,)):

@@ -1,11 +1,12 @@
 """A Stable-Baselines3 callback. This module needs the `train` extra, and nothing imports it."""
 
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from stable_baselines3.common.callbacks import BaseCallback
 
 from dp_envs.support import parameters
 from dp_planners.agents.score import Scorer
+from dp_planners.solving.problems import Problem
 
 
 class Checkpoint(NamedTuple):
@@ -30,7 +31,7 @@ class RegretCallback(BaseCallback):  # type: ignore[misc]
         history: A `Checkpoint` for each score. Its figures are also logged under `exact/`.
     """
 
-    def __init__(self, env: Any, *, every: int = 1000, gamma: float | None = None) -> None:
+    def __init__(self, env: Problem, *, every: int = 1000, gamma: float | None = None) -> None:
         super().__init__()
         self.scorer = Scorer(env, gamma=gamma)
         self.every = parameters.integer("every", every, 1)

@@ -1,9 +1,9 @@
 """An agent's exact distance from the optimum, from the table and with no sampling."""
 
-from collections.abc import Callable, Hashable, Mapping
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,8 +15,10 @@ from dp_envs.support.arrays import ROUNDOFF, Floats
 from dp_planners.agents.diagnosis import Diagnosis
 from dp_planners.agents.rollout import playable
 from dp_planners.errors import NotConvergedError
+from dp_planners.planners.base import PolicyLike
 from dp_planners.solving.api import discount, evaluate, solve
 from dp_planners.solving.policies import action_table, as_seen_in, depends_on_time
+from dp_planners.solving.problems import Problem
 from dp_planners.solving.solution import Solution
 
 _FINE_TOL = 1e-10
@@ -88,8 +90,10 @@ class Scorer:
         gamma: By default the environment's own, else 1.
     """
 
-    def __init__(self, env: Any, *, gamma: float | None = None) -> None:
-        with playable(MDP.from_table(env) if isinstance(env, Mapping | list) else env) as played:
+    def __init__(self, env: Problem, *, gamma: float | None = None) -> None:
+        if isinstance(env, Mapping | Sequence) and not isinstance(env, str):
+            env = MDP.from_table(env)
+        with playable(env) as played:
             self._env: Env = played
             owner = table_owner(played, through_observations=True)
             if declared_start(owner) is None and not isinstance(owner.P, TableView):
@@ -107,7 +111,7 @@ class Scorer:
         """The best use of every action that `step` accepts, within the time limit."""
         return self._finely(partial(solve, self._mdp if self._strict else self._unmasked))
 
-    def __call__(self, agent: Any) -> Score:
+    def __call__(self, agent: PolicyLike) -> Score:
         """The `Score` of `agent`, which is any policy that `evaluate` takes."""
         table = action_table(as_seen_in(self._env, agent), self._mdp.action_mask)
         if depends_on_time(table) and len(table) < (self.horizon or np.inf):
@@ -155,7 +159,7 @@ class Scorer:
             return run()
 
 
-def score(env: Any, agent: Any, *, gamma: float | None = None) -> Score:
+def score(env: Problem, agent: PolicyLike, *, gamma: float | None = None) -> Score:
     """The agent's expected return, the best possible one, and the regret.
 
     Both are for the environment's own start distribution and time limit, and an illegal action

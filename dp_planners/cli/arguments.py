@@ -16,7 +16,7 @@ class _Parser(argparse.ArgumentParser):
     def error(self, message: str) -> NoReturn:
         raise ValueError(f"{message} (see {self.prog} --help)")
 
-    def _check_value(self, action: argparse.Action, value: Any) -> None:
+    def _check_value(self, action: argparse.Action, value: str) -> None:
         if action.choices is not None and value not in action.choices:
             advice = hint(value, list(action.choices))
             raise ValueError(f"there is no {action.dest} {value!r}. {advice}")
@@ -99,7 +99,7 @@ def _add_episodes(parser: argparse.ArgumentParser, episodes: int, seed: int | No
     add("--record", type=Path, metavar="FILE", help="write an animation, and open no window")
 
 
-def _pair(text: str) -> tuple[str, Any]:
+def _pair(text: str) -> tuple[str, object]:
     """KEY=VALUE, where the value is a Python literal or else plain text."""
     key, equals, value = (part.strip() for part in text.partition("="))
     if not (key and equals):

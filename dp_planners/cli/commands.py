@@ -19,6 +19,7 @@ from dp_envs.support.parameters import hint
 from dp_planners.cli import request
 from dp_planners.cli.reports import solution_fields, strict_json
 from dp_planners.planners.registry import broken_planners
+from dp_planners.solving.api import Settings
 from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, configured, option_names
 from dp_planners.viewer.content.sheet import Sheet
 from dp_planners.viewer.text.tables import text_table
@@ -130,7 +131,7 @@ def compare(flags: Namespace) -> None:
     _finish(flags, min(solutions, key=lambda each: each.error_bound), str(trials), planners=records)
 
 
-def _prepared(flags: Namespace) -> tuple[Env, dict[str, Any]]:
+def _prepared(flags: Namespace) -> tuple[Env, Settings]:
     """The environment and the settings, once it is known that the pictures can be saved."""
     for name in ("plot", "plot_policies", "record"):
         if (path := getattr(flags, name, None)) is not None:
@@ -141,7 +142,9 @@ def _prepared(flags: Namespace) -> tuple[Env, dict[str, Any]]:
     return request.environment(flags), request.settings(flags)
 
 
-def _finish(flags: Namespace, solution: dp.Solution, text: str | None = None, **more: Any) -> None:
+def _finish(
+    flags: Namespace, solution: dp.Solution, text: str | None = None, **more: object
+) -> None:
     """Draw the plot, name the files that were written, and print the JSON or else `text`."""
     if flags.plot is not None:
         dp.plot(solution, flags.plot, q=flags.q)

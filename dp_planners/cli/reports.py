@@ -2,7 +2,6 @@
 
 import json
 import math
-from typing import Any
 
 import numpy as np
 
@@ -23,17 +22,17 @@ _FIELDS = (
 )
 
 
-def solution_fields(solution: Solution, *, q: bool) -> dict[str, Any]:
+def solution_fields(solution: Solution, *, q: bool) -> dict[str, object]:
     fields = {name: getattr(solution, name) for name in _FIELDS + ("q_values",) * q}
     return fields | {"actions": [str(action) for action in solution.mdp.layout.actions]}
 
 
-def strict_json(content: Any) -> str:
+def strict_json(content: object) -> str:
     """JSON has no infinity, so null stands for it."""
     return json.dumps(_plain(content), allow_nan=False)
 
 
-def _plain(item: Any) -> Any:
+def _plain(item: object) -> object:
     if isinstance(item, np.ndarray):
         return np.where(np.isfinite(item), item, np.array(None)).tolist()
     if isinstance(item, np.generic):

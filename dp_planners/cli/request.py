@@ -3,12 +3,13 @@
 import inspect
 import warnings
 from argparse import Namespace
-from typing import Any
+from typing import Any, cast
 
 from dp_envs import Room
 from dp_envs.interop.environment import Env
 from dp_envs.support.parameters import hint
 from dp_planners.planners.base import Planner
+from dp_planners.solving.api import Settings
 from dp_planners.solving.problems import make_env
 from dp_planners.viewer.content.choices import (
     EVALUATION,
@@ -34,10 +35,10 @@ def environment(flags: Namespace) -> Env:
     return env
 
 
-def settings(flags: Namespace) -> dict[str, Any]:
+def settings(flags: Namespace) -> Settings:
     """The keyword arguments of `solve`."""
     names = ("gamma", "tol", "horizon", "criterion", "max_iterations")
-    return {name: getattr(flags, name) for name in names}
+    return cast(Settings, {name: getattr(flags, name) for name in names})
 
 
 def planner_options(flags: Namespace, env: Env) -> dict[str, Any]:

@@ -128,14 +128,14 @@ class Lot(Factor):
         details = {"requests": requests, "rentals": rentals, "returns": returns}
         return self._parked(levels - rentals, returns), self.price * rentals, details
 
-    def _rented(self, cars: Any, requests: Any) -> Any:
+    def _rented(self, cars: OneOrMany, requests: OneOrMany) -> Any:
         return _smaller(cars, requests)
 
-    def _parked(self, cars: Any, returns: Any) -> Any:
+    def _parked(self, cars: OneOrMany, returns: OneOrMany) -> Any:
         return _smaller(cars + returns, self.capacity)
 
 
-def _smaller(first: Any, second: Any) -> Any:
+def _smaller(first: OneOrMany, second: OneOrMany) -> Any:
     """NumPy's minimum, which would take most of a single step's time on plain integers."""
     if type(first) is int:
         return first if first < second else second

@@ -9,16 +9,16 @@ import numpy as np
 from dp_envs import TabularEnv
 from dp_envs.interop.environment import Env
 from dp_envs.support.parameters import hint
-from dp_planners.planners.base import Planner
+from dp_planners.planners.base import Planner, PolicyLike
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
 from dp_planners.planners.registry import as_planner
-from dp_planners.solving.problems import as_mdp, make_env
+from dp_planners.solving.problems import Problem, as_mdp, make_env
 
 EVALUATION = "policy_evaluation"
 TEXTBOOK_PLANNER = "value_iteration"
 
 
-def as_env(problem: Any) -> Env:
+def as_env(problem: Problem) -> Env:
     if isinstance(problem, str):
         return make_env(problem)
     return problem if isinstance(problem, gym.Env) else TabularEnv(as_mdp(problem))
@@ -34,7 +34,7 @@ def option_names(planner: Planner) -> list[str]:
     return [field.name for field in dataclasses.fields(planner) if field.init]
 
 
-def configured(choice: str | Planner, /, **options: Any) -> Planner:
+def configured(choice: str | Planner, /, **options: object) -> Planner:
     """The planner with these options. One that it does not have is refused."""
     planner: Any = PolicyEvaluation() if choice == EVALUATION else as_planner(choice)
     known = option_names(planner)
@@ -44,7 +44,7 @@ def configured(choice: str | Planner, /, **options: Any) -> Planner:
     return dataclasses.replace(planner, **options) if options else planner
 
 
-def named_policy(env: Env, name: str) -> Any:
+def named_policy(env: Env, name: str) -> PolicyLike:
     """The policy "uniform", or the one that takes an action wherever it is legal.
 
     The action is given by its name, or by its number unless the names are numbers themselves.

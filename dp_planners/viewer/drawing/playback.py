@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 from contextlib import closing
 from functools import lru_cache, partial
-from typing import Any
 
 from PIL import Image
 from pygame import Rect, Surface
@@ -16,7 +15,9 @@ from dp_envs.rendering import GridScene, PlainScene, Scene, Window, draw_text, h
 from dp_envs.rendering.palette import INK, MUTED, PAPER
 from dp_envs.support.files import FilePath
 from dp_planners.agents.rollout import Episode, rollout
+from dp_planners.planners.base import PolicyLike
 from dp_planners.solving.api import evaluate, solve
+from dp_planners.solving.problems import Problem
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.choices import as_env
 from dp_planners.viewer.content.sheet import Sheet, short
@@ -31,8 +32,8 @@ _MOST_FRAMES = 1500
 
 
 def play(
-    problem: Any,
-    agent: Any = None,
+    problem: Problem,
+    agent: PolicyLike | None = None,
     *,
     record: FilePath | None = None,
     episodes: int = 1,
@@ -58,7 +59,7 @@ def play(
     env = Witness(as_env(problem))
     solution = solve(env) if agent is None else agent
     if not isinstance(solution, Solution):
-        solution = evaluate(env, agent)
+        solution = evaluate(env, solution)
     played = rollout(env, solution, episodes=episodes, seed=seed, max_steps=max_steps)
     theatre = Theatre(env, solution)
     if record is None:

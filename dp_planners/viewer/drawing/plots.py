@@ -4,7 +4,7 @@ import dataclasses
 import io
 import math
 from collections.abc import Iterator
-from typing import Any
+from typing import Unpack
 
 import numpy as np
 from PIL import Image
@@ -19,9 +19,9 @@ from dp_envs.support.files import FilePath
 from dp_planners.planners.base import Planner
 from dp_planners.planners.policy_iteration import PolicyIteration
 from dp_planners.planners.registry import as_planner
-from dp_planners.solving.api import iterate, solve
+from dp_planners.solving.api import Settings, iterate, solve
 from dp_planners.solving.policies import action_table
-from dp_planners.solving.problems import as_mdp
+from dp_planners.solving.problems import Problem, as_mdp
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, as_env, sweeps_q
 from dp_planners.viewer.content.sheet import Sheet, criterion_words, method_words, progress_words
@@ -36,7 +36,7 @@ _STEPS_ALL_RECORDED = 30
 
 
 def plot(
-    solution: Any, path: FilePath | None = None, *, q: bool = False, t: int = 0
+    solution: Solution | Problem, path: FilePath | None = None, *, q: bool = False, t: int = 0
 ) -> Image.Image:
     """The picture of a solution, as a Pillow image.
 
@@ -60,12 +60,12 @@ def png_of(solution: Solution) -> bytes:
 
 
 def record(
-    problem: Any,
+    problem: Problem,
     path: FilePath,
     planner: str | Planner = TEXTBOOK_PLANNER,
     *,
     q: bool | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Solution:
     """Animate the steps of `iterate`, and return the last.
 
@@ -96,10 +96,10 @@ def record(
 
 
 def plot_policies(
-    problem: Any,
+    problem: Problem,
     path: FilePath | None = None,
     planner: str | Planner | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Image.Image:
     """Each policy that a planner goes through, up to eight, then the last one's values.
 

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator
 from functools import partial
 from itertools import count
 from pathlib import Path
-from typing import Any, Protocol, cast, runtime_checkable
+from typing import Protocol, cast, runtime_checkable
 
 import numpy as np
 
@@ -15,8 +15,8 @@ from dp_envs.support.files import FilePath
 from dp_planners.agents.rollout import DEFAULT_MAX_STEPS
 from dp_planners.planners.base import Planner
 from dp_planners.planners.registry import planner_names
-from dp_planners.solving.api import discount, iterate, solve
-from dp_planners.solving.problems import as_mdp
+from dp_planners.solving.api import Settings, discount, iterate, solve
+from dp_planners.solving.problems import Problem, as_mdp
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.choices import (
     EVALUATION,
@@ -49,9 +49,9 @@ class Session:
 
     def __init__(
         self,
-        problem: Any,
+        problem: Problem,
         planner: str | Planner,
-        settings: dict[str, Any],
+        settings: Settings,
         save_to: FilePath | None = None,
         seed: int | None = None,
     ) -> None:
@@ -60,7 +60,7 @@ class Session:
         bare = env.unwrapped
         ours = isinstance(bare, TabularEnv) and bare.mdp.table is self.mdp.table
         self.env = cast(TabularEnv, bare) if ours else TabularEnv(self.mdp)
-        self.settings, self.save_to = dict(settings), save_to
+        self.settings, self.save_to = settings.copy(), save_to
         self.average = settings.get("criterion") == "average"
         self.speed, self.running = 4, False
         self.walk: Walk | None = None
@@ -205,7 +205,7 @@ class Session:
         start = partial(iterate, self.mdp, self.planner, **self.settings)
         n_pairs = self.mdp.n_states * self.mdp.n_actions
         self.planning = Planning(start, n_pairs)
-        self._optimum = Planning(partial(_solved, self.mdp, dict(self.settings)), n_pairs)
+        self._optimum = Planning(partial(_solved, self.mdp, self.settings.copy()), n_pairs)
         self.walk, self._awaited_walk, self._owed = None, None, 0.0
 
     def _steps_due(self, seconds: float, speed: int) -> int:
@@ -213,7 +213,7 @@ class Session:
         return int(steps)
 
 
-def _solved(mdp: MDP, settings: dict[str, Any]) -> Iterator[Solution]:
+def _solved(mdp: MDP, settings: Settings) -> Iterator[Solution]:
     """A run of one step, to the optimum."""
-    names = settings.keys() & {"gamma", "horizon", "criterion"}
-    yield solve(mdp, **{name: settings[name] for name in names})
+    gamma, horizon = settings.get("gamma"), settings.get("horizon")
+    yield solve(mdp, gamma=gamma, horizon=horizon, criterion=settings.get("criterion", "return"))

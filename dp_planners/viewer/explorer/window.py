@@ -2,13 +2,15 @@
 
 import time
 from contextlib import closing
-from typing import Any
+from typing import Unpack
 
 import pygame
 
 from dp_envs.rendering import Window, has_display
 from dp_envs.support.files import FilePath
 from dp_planners.planners.base import Planner
+from dp_planners.solving.api import Settings
+from dp_planners.solving.problems import Problem
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, sweeps_q
 from dp_planners.viewer.explorer.controls import SIZE, Controls
@@ -21,13 +23,13 @@ _PARTING_SECONDS = 1.0
 
 
 def explore(
-    problem: Any,
+    problem: Problem,
     planner: str | Planner = TEXTBOOK_PLANNER,
     *,
     q: bool | None = None,
     save_to: FilePath | None = None,
     seed: int | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Solution | None:
     """Step through `iterate` in a window, which lists its keys.
 
@@ -60,7 +62,7 @@ class Explorer:
     def __init__(self, session: Session, *, q: bool = False) -> None:
         self.session, self.controls = session, Controls(session, q=q)
         self.window = Window(SIZE, f"dp-gym: {session.mdp.layout.title}")
-        self._drawn: tuple[Any, ...] = ()
+        self._drawn: tuple[object, ...] = ()
 
     def update(self, seconds: float) -> bool:
         """Take the waiting events, let `seconds` pass, and say if the picture was drawn anew."""

@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Iterable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple, Unpack
 
 from dp_planners.planners.base import Planner
 from dp_planners.planners.registry import as_planner, planner_names
-from dp_planners.solving.api import solve
+from dp_planners.solving.api import Settings, solve
+from dp_planners.solving.problems import Problem
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.choices import as_env
 from dp_planners.viewer.text.tables import text_table
@@ -47,9 +48,9 @@ class Comparison(list[Trial]):
 
 
 def compare(
-    problem: Any,
+    problem: Problem,
     planners: Iterable[str | Planner] | Mapping[str, str | Planner] | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Comparison:
     """Time `solve` with each of several planners.
 
@@ -91,6 +92,6 @@ def _named(choice: str | Planner) -> tuple[str, Planner]:
     return choice if isinstance(choice, str) else type(planner).__name__, planner
 
 
-def _timed(env: Any, planner: Planner, settings: dict[str, Any]) -> tuple[Solution, float]:
+def _timed(env: Problem, planner: Planner, settings: Settings) -> tuple[Solution, float]:
     start = time.perf_counter()
     return solve(env, planner, **settings), time.perf_counter() - start

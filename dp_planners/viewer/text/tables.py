@@ -2,7 +2,6 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
-from typing import Any
 
 import numpy as np
 from tabulate import tabulate
@@ -12,6 +11,7 @@ from dp_envs.layouts.layout import GridLayout, Layout, LineLayout, PlaneLayout
 from dp_envs.narration.wording import counted
 from dp_envs.support.arrays import Flags, Floats
 from dp_planners.solving.api import solve
+from dp_planners.solving.problems import Problem
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.sheet import (
     Sheet,
@@ -27,7 +27,7 @@ _PAGE_WIDTH = 120
 _SAMPLE = 10
 
 
-def describe(solution: Any, *, q: bool = False) -> str:
+def describe(solution: Solution | Problem, *, q: bool = False) -> str:
     """The values and best actions as text. A large model is summarised.
 
     Args:
@@ -98,7 +98,7 @@ def action_names(layout: Layout, chosen: Flags, most: int = 8, separator: str = 
 
 
 def text_table(
-    rows: Sequence[Sequence[Any]], headers: Sequence[str] = (), left: Sequence[int] = ()
+    rows: Sequence[Sequence[object]], headers: Sequence[str] = (), left: Sequence[int] = ()
 ) -> str:
     """Columns are aligned to the right, but for those numbered in `left`."""
     sides = ["left" if column in left else "right" for column in range(len(rows[0]))]

@@ -4,13 +4,14 @@ import csv
 import sys
 from collections.abc import Hashable, Iterator
 from numbers import Real
-from typing import Any, TextIO
+from typing import TextIO, Unpack
 
 import numpy as np
 
 from dp_envs.layouts.labels import labels_or_names
 from dp_planners.planners.base import Planner
-from dp_planners.solving.api import iterate
+from dp_planners.solving.api import Settings, iterate
+from dp_planners.solving.problems import Problem
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, sweeps_q
 from dp_planners.viewer.content.sheet import Sheet, progress_words
@@ -20,13 +21,13 @@ _FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def trace(
-    problem: Any,
+    problem: Problem,
     planner: str | Planner = TEXTBOOK_PLANNER,
     *,
     q: bool | None = None,
     as_csv: bool = False,
     file: TextIO | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Solution:
     """Print the table after each step of `iterate`, and return the last step.
 
@@ -60,7 +61,7 @@ def _text(solution: Solution, q: bool) -> str:
     return "\n".join([heading, *sheet_tables(layout, sheet, solution.evaluated)])
 
 
-def _rows(solution: Solution, q: bool) -> Iterator[list[Any]]:
+def _rows(solution: Solution, q: bool) -> Iterator[list[object]]:
     mdp, sheet = solution.mdp, Sheet.of(solution)
     actions = labels_or_names(mdp.action_labels, mdp.layout.actions)
     for state, label in enumerate(

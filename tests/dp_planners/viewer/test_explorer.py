@@ -277,7 +277,9 @@ def test_a_rollout_follows_the_unfinished_policy_and_keeps_to_a_horizon(explore)
 
 def test_a_walk_waits_for_the_optimum_and_the_window_does_not(explore, monkeypatch):
     release = threading.Event()
-    monkeypatch.setattr(session, "solve", lambda mdp: release.wait(30) and dp.solve(mdp))
+    monkeypatch.setattr(
+        session, "solve", lambda mdp, **how: release.wait(30) and dp.solve(mdp, **how)
+    )
     user = explore()
     user.post(pygame.KEYDOWN, key=pygame.K_k)
     user.post(pygame.KEYDOWN, key=pygame.K_q)
