@@ -151,7 +151,9 @@ class TabularVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
 
     def close_extras(self, **kwargs: object) -> None:
         """Close the window, if one is open. Gymnasium's `kwargs` are unused."""
-        self.single_env.close()
+        # Gymnasium 1.1 closes on garbage collection, even if the constructor raised.
+        if hasattr(self, "single_env"):
+            self.single_env.close()
 
     def _restart(self, states: Ints, chosen: Flags, starts: Ints | None = None) -> None:
         copies = chosen.nonzero()[0]

@@ -33,7 +33,7 @@ def finished(surface: Surface, path: FilePath | None) -> Image.Image:
     if path is not None:
         check_path(path, moving=False)
         with replacing(path) as draft:
-            image.save(draft)
+            image.save(draft, title=Path(path).stem)  # or a PDF is titled after the draft
     return image
 
 

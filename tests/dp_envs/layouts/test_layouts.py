@@ -2,12 +2,13 @@ import pickle
 
 import gymnasium as gym
 import pytest
+from toy_text import CLIFF_WALKING
 
 from dp_envs import ENV_IDS, MDP, Coordinates
 from dp_envs.layouts.layout import GridLayout, Layout, PlaneLayout
 
 
-@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake8x8-v1", "CliffWalking-v1"])
+@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake8x8-v1", CLIFF_WALKING])
 def test_the_layout_travels_with_the_model(env_id):
     mdp = MDP.from_env(gym.make(env_id))
     assert type(mdp.layout) is not Layout
@@ -18,7 +19,7 @@ def test_the_layout_travels_with_the_model(env_id):
 def test_toy_text_maps_are_read_top_row_first():
     lake = MDP.from_env(gym.make("FrozenLake-v1", desc=["SFH", "FFG"])).layout
     assert (lake.marks, lake.cells().tolist()) == ("S.H..G", [[3, 4, 5], [0, 1, 2]])
-    assert MDP.from_env(gym.make("CliffWalking-v1")).layout.marks == "." * 36 + "SXXXXXXXXXXG"
+    assert MDP.from_env(gym.make(CLIFF_WALKING)).layout.marks == "." * 36 + "SXXXXXXXXXXG"
 
 
 def test_new_labels_bring_their_own_layout():

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from toy_text import CLIFF_WALKING, TAXI, needs_lake_options, needs_taxi_options
 
 import dp_planners as dp
 from dp_envs import MDP, Factor, InvalidModelError, TabularEnv
@@ -278,11 +279,15 @@ def test_three_factors_match_their_joint_table():
     ("env_id", "settings"),
     [
         ("FrozenLake-v1", {"is_slippery": False}),
-        ("FrozenLake8x8-v1", {"success_rate": 0.7, "reward_schedule": (5, -2, -0.1)}),
-        ("Taxi-v4", {}),
-        ("Taxi-v4", {"is_rainy": True}),
-        ("CliffWalking-v1", {}),
-        ("CliffWalkingSlippery-v1", {}),
+        pytest.param(
+            "FrozenLake8x8-v1",
+            {"success_rate": 0.7, "reward_schedule": (5, -2, -0.1)},
+            marks=needs_lake_options,
+        ),
+        (TAXI, {}),
+        pytest.param(TAXI, {"is_rainy": True}, marks=needs_taxi_options),
+        (CLIFF_WALKING, {}),
+        (CLIFF_WALKING, {"is_slippery": True}),
     ],
 )
 @pytest.mark.parametrize("gamma", [0.95, 1])
@@ -335,7 +340,11 @@ def test_a_wrapper_with_its_own_table_is_solved_as_wrapped():
     [
         (lambda: "Blackjack-v1", "Blackjack-v1 has no transition table.*from_function"),
         (lambda: "FrozenLak-v1", "Did you mean 'FrozenLake-v1'"),
-        (lambda: gym.make("Taxi-v4", fickle_passenger=True), "fickle_passenger"),
+        pytest.param(
+            lambda: gym.make(TAXI, fickle_passenger=True),
+            "fickle_passenger",
+            marks=needs_taxi_options,
+        ),
         (lambda: gym.make_vec("FrozenLake-v1"), "vector environment"),
         (lambda: 42, "must be an environment"),
     ],

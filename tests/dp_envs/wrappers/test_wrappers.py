@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.utils.env_checker import check_env
+from toy_text import CLIFF_WALKING, TAXI
 
 import dp_planners as dp
 from dp_envs import (
@@ -23,8 +24,8 @@ from dp_envs import (
         ("CarRental-v0", 21 * 5 + 20, (5, 20), (0.25, 1)),
         ("CoinGambler-v0", 30, (30,), (0.3,)),
         ("FrozenLake8x8-v1", 15, (1, 7), (1 / 7, 1)),
-        ("CliffWalking-v1", 36, (3, 0), (1, 0)),
-        ("Taxi-v4", 328, (3, 1, 2, 0), (0.75, 0.25, 0.5, 0)),
+        (CLIFF_WALKING, 36, (3, 0), (1, 0)),
+        (TAXI, 328, (3, 1, 2, 0), (0.75, 0.25, 0.5, 0)),
     ],
 )
 def test_features_are_the_states_coordinates(env_id, state, label, scaled):

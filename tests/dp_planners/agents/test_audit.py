@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import wrappers
+from toy_text import CLIFF_WALKING, TAXI, needs_taxi_options
 
 import dp_planners as dp
 from dp_envs import ENV_IDS, FeatureObservation
@@ -20,10 +21,16 @@ def kinds(env, **options):
     return {departure.kind for departure in dp.audit(env, **options).departures}
 
 
-@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1", "CliffWalkingSlippery-v1"])
+@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1"])
 @pytest.mark.parametrize("steps", [20, 5000])
 def test_honest_environments_pass(env_id, steps):
     report = dp.audit(env_id, steps=steps)
+    assert report.ok, str(report)
+
+
+@pytest.mark.parametrize("steps", [20, 5000])
+def test_the_slippery_cliff_passes(steps):
+    report = dp.audit(gym.make(CLIFF_WALKING, is_slippery=True), steps=steps)
     assert report.ok, str(report)
 
 
@@ -33,9 +40,10 @@ def test_states_are_read_behind_features_and_a_strict_environment_is_played_lega
     assert report.pairs_tried == report.n_pairs - 3  # No step starts in a final state.
 
 
+@needs_taxi_options
 def test_rainy_taxi_passes_and_the_fickle_passenger_is_caught():
-    assert dp.audit(gym.make("Taxi-v4", is_rainy=True)).ok
-    taxi = gym.make("Taxi-v4", fickle_passenger=True)
+    assert dp.audit(gym.make(TAXI, is_rainy=True)).ok
+    taxi = gym.make(TAXI, fickle_passenger=True)
     report = dp.audit(taxi)
     assert not report.ok
     assert "which P rules out" in str(report)
@@ -49,11 +57,15 @@ def test_wrong_frequencies_are_caught():
     floor = {"move_probability": 0.55, "stay_probability": 0.4}
     robots = gym.make("SweepRobotStochastic-v0", **floor), gym.make("SweepRobotStochastic-v0")
     assert ("frequency", 1, 0) in {each[:3] for each in dp.audit(Claims(*robots)).departures}
-    # These have too many pairs for any one to be played often enough.
-    taxis = gym.make("Taxi-v4"), gym.make("Taxi-v4", is_rainy=True)
-    assert kinds(Claims(*taxis), steps=3000) == {"frequency"}
+    # This has too many pairs for any one to be played often enough.
     lots = gym.make("CarRental-v0", return_rates=(3.5, 2)), gym.make("CarRental-v0")
     assert "frequency" in kinds(Claims(*lots), steps=3000)
+
+
+@needs_taxi_options
+def test_rain_that_the_table_alone_has_is_caught():
+    taxis = gym.make(TAXI), gym.make(TAXI, is_rainy=True)
+    assert kinds(Claims(*taxis), steps=3000) == {"frequency"}
 
 
 def test_wrong_rewards_are_caught():

@@ -2,6 +2,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium import wrappers
+from toy_text import CLIFF_WALKING, TAXI
 
 import dp_planners as dp
 from dp_envs import ENV_IDS, MDP, FeatureObservation, Move, Room, TabularEnv
@@ -67,7 +68,7 @@ def test_frozen_lake_is_scored_within_its_time_limit():
     assert (unlimited.optimal_return, unlimited.regret) == (pytest.approx(14 / 17), 0)
 
 
-@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1", "Taxi-v4"])
+@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1", TAXI])
 @pytest.mark.parametrize("gamma", [None, 1])
 def test_a_plan_for_the_time_limit_has_no_regret(env_id, gamma):
     plan = dp.solve(env_id, gamma=gamma, horizon=gym.spec(env_id).max_episode_steps)
@@ -107,7 +108,7 @@ def test_a_strict_environment_has_only_its_legal_actions():
 
 
 def test_an_agent_that_never_ends_at_gamma_1():
-    lost = dp.score("CliffWalking-v1", np.zeros(48, int))
+    lost = dp.score(CLIFF_WALKING, np.zeros(48, int))
     assert (lost.expected_return, lost.optimal_return, lost.regret) == (-np.inf, -13, np.inf)
     assert lost.worst_states(1) == [(0, 0, np.inf)]
 

@@ -13,6 +13,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 from PIL import Image
+from toy_text import CLIFF_WALKING, TAXI
 
 import dp_planners as dp
 from dp_envs import ENV_IDS
@@ -47,7 +48,7 @@ def squeezed(text):
     return [" ".join(line.split()) for line in text.splitlines()]
 
 
-@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"])
+@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1", CLIFF_WALKING, TAXI])
 def test_solve_prints_the_librarys_solution(run, env_id):
     solution, printed = dp.solve(env_id), strict(run(f"solve {env_id} --json"))
     assert printed["values"] == solution.values.tolist()
@@ -262,8 +263,8 @@ def test_an_action_can_be_given_by_number_unless_the_names_are_numbers(run):
 
 
 def test_taxis_states_are_named(run):
-    assert "1 (0,0) R>G" in run("solve Taxi-v4")
-    assert '328,"328 (3,1) Y>R"' in run("trace Taxi-v4 --csv --max-iterations 1")
+    assert "1 (0,0) R>G" in run(f"solve {TAXI}")
+    assert '328,"328 (3,1) Y>R"' in run(f"trace {TAXI} --csv --max-iterations 1")
 
 
 @pytest.mark.parametrize(

@@ -13,6 +13,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 import scipy.sparse as sp
+from toy_text import TAXI
 
 import dp_planners as dp
 from dp_envs import MDP, Room
@@ -152,9 +153,9 @@ def test_a_forked_worker_solves_after_its_parent():
 
 
 def test_textbook_problems_never_load_the_compiler():
-    program = """
+    program = f"""
 import sys, dp_envs, dp_planners as dp
-for env_id in (*dp_envs.ENV_IDS, "FrozenLake8x8-v1", "Taxi-v4"):
+for env_id in (*dp_envs.ENV_IDS, "FrozenLake8x8-v1", {TAXI!r}):
     dp.solve(env_id).policy
 for planner in dp.planner_names():
     dp.solve("SweepRobotStochastic-v0", planner)

@@ -7,6 +7,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
+from toy_text import TAXI, needs_lake_options
 
 import dp_planners as dp
 from dp_envs import Room
@@ -139,7 +140,7 @@ def test_values_beyond_floats_raise(planner):
 
 
 @pytest.mark.parametrize("start", [1e18, -1e18, 1e200])
-@pytest.mark.parametrize("env_id", ["CarRental-v0", "FrozenLake-v1", "Taxi-v4"])
+@pytest.mark.parametrize("env_id", ["CarRental-v0", "FrozenLake-v1", TAXI])
 def test_a_wild_warm_start_changes_nothing(env_id, start):
     cold = dp.solve(env_id)
     warm = dp.solve(env_id, initial_values=np.full(cold.mdp.n_states, start))
@@ -159,6 +160,7 @@ def test_plateaus_on_which_a_policy_can_wander_all_but_for_ever(size, seed):
         np.testing.assert_allclose(earned.values, solution.values, 0, 3e-6)
 
 
+@needs_lake_options
 @pytest.mark.parametrize("planner", ["auto", "value_iteration", "modified_policy_iteration"])
 @pytest.mark.parametrize(("size", "seed", "grip"), [(12, 13, 0.8), (16, 3, 0.9), (24, 1, 0.8)])
 def test_lakes_whose_first_greedy_policy_all_but_never_ends(size, seed, grip, planner):

@@ -9,6 +9,7 @@ from pathlib import Path
 import gymnasium as gym
 import numpy as np
 import pytest
+from toy_text import CLIFF_WALKING, TAXI
 
 import dp_planners as dp
 from dp_envs import ENV_IDS, Move
@@ -155,8 +156,8 @@ def test_gambler():
     [
         ("FrozenLake-v1", {"gamma": 1}, 14 / 17),
         ("FrozenLake-v1", {"horizon": 100}, 0.744190),
-        ("Taxi-v4", {"gamma": 0.9}, -1.263323),
-        ("CliffWalking-v1", {"gamma": 0.9}, -7.458134),
+        (TAXI, {"gamma": 0.9}, -1.263323),
+        (CLIFF_WALKING, {"gamma": 0.9}, -7.458134),
     ],
 )
 def test_start_values_of_gymnasiums_tables(env_id, options, expected):

@@ -8,6 +8,7 @@ import gymnasium as gym
 import numpy as np
 import pygame
 import pytest
+from toy_text import CLIFF_WALKING, TAXI
 
 import dp_planners as dp
 from dp_envs import ENV_IDS, Cell, Room
@@ -77,7 +78,7 @@ def explore(monkeypatch, tmp_path):
         user.close()
 
 
-@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1", "CliffWalking-v1", "Taxi-v4"])
+@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1", CLIFF_WALKING, TAXI])
 def test_every_problem_can_be_stepped_inspected_and_played(explore, env_id):
     user = explore(env_id, gamma=0.9)
     blank = user.pixels()
@@ -182,7 +183,7 @@ def test_a_slow_planner_that_then_crashes_never_stops_the_window(explore):
 
 
 @pytest.mark.parametrize(
-    ("env_id", "state"), [("SweepRobotStochastic-v0", 7), ("CarRental-v0", 30), ("Taxi-v4", 16)]
+    ("env_id", "state"), [("SweepRobotStochastic-v0", 7), ("CarRental-v0", 30), (TAXI, 16)]
 )
 def test_a_backups_terms_add_up_to_q(env_id, state):
     plan = dp.solve(env_id, gamma=0.9)
@@ -297,7 +298,7 @@ def test_a_walk_with_no_optimum_says_why(explore):
 
 
 def test_a_wide_picture_takes_the_clicks_of_the_side_panel(explore):
-    user = explore("CliffWalking-v1")
+    user = explore(CLIFF_WALKING)
     user.press("w")
     assert SIDE.collidepoint(user.point(11))
     user.click(11)
@@ -305,7 +306,7 @@ def test_a_wide_picture_takes_the_clicks_of_the_side_panel(explore):
 
 
 def test_the_outline_of_a_thin_bar_hides_little(explore):
-    user, bars = explore("Taxi-v4"), VIEW.move_to(height=170)
+    user, bars = explore(TAXI), VIEW.move_to(height=170)
     before = np.frombuffer(user.pixels(bars), np.uint8)
     user.click(1)
     assert (np.frombuffer(user.pixels(bars), np.uint8) != before).mean() < 0.02

@@ -10,6 +10,7 @@ import numpy as np
 import pygame
 import pytest
 from PIL import Image
+from toy_text import CLIFF_WALKING, TAXI
 
 import dp_planners as dp
 from dp_envs import ENV_IDS, FeatureObservation, Move, Room
@@ -28,7 +29,7 @@ def machine(state, action):
 
 
 PROBLEMS = {
-    **{name: name for name in (*ENV_IDS, "FrozenLake-v1", "CliffWalking-v1", "Taxi-v4")},
+    **{name: name for name in (*ENV_IDS, "FrozenLake-v1", CLIFF_WALKING, TAXI)},
     "labels": dp.MDP.from_function(machine, [("wear", 0)], ["run", "repair"], gamma=0.9),
     "one state": [[[(1.0, 0, 0.0, True)]]],
     "doomed state": [[[(1.0, 0, -1.0, False)]], [[(1.0, 1, 2.0, True)]]],
@@ -66,7 +67,7 @@ def test_no_text_is_clipped_or_overlaps_other_text(name, q, monkeypatch):
     ] == []
 
 
-@pytest.mark.parametrize("env_id", ["SweepRobot-v0", "FrozenLake-v1", "CliffWalking-v1"])
+@pytest.mark.parametrize("env_id", ["SweepRobot-v0", "FrozenLake-v1", CLIFF_WALKING])
 def test_each_tied_move_gets_an_arrow_that_points_its_way(env_id):
     solution = dp.solve(env_id, gamma=0.9)
     sheet, state = Sheet.of(solution), 2
@@ -140,7 +141,7 @@ def test_a_recording_shows_every_early_sweep_and_thins_out_later_ones(tmp_path):
         assert 30 < gif.n_frames < 45 < long.sweeps
 
 
-@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1", "Taxi-v4"])
+@pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1", TAXI])
 def test_a_rollouts_recording_has_a_frame_for_every_moment(env_id, tmp_path):
     (episode,) = dp.play(env_id, record=tmp_path / "out.gif", seed=0, max_steps=2)
     with Image.open(tmp_path / "out.gif") as gif:
