@@ -125,7 +125,7 @@ class TabularEnv(gym.Env[Any, Any]):
         """
         super().reset(seed=seed)
         if (given := start_option(options)) is None:
-            state = self.draw_starts(self.np_random)
+            state = int(self.draw_starts(self.np_random))
         else:
             state = parameters.integer("the option 'state'", given, 0, self.nS - 1)
         self.s, self._steps, self._total_reward = state, 0, 0.0
@@ -171,7 +171,7 @@ class TabularEnv(gym.Env[Any, Any]):
             self._show(moment)
         return None
 
-    def draw_starts(self, rng: np.random.Generator, count: int | None = None) -> Any:
+    def draw_starts(self, rng: np.random.Generator, count: int | None = None) -> OneOrMany:
         """One state drawn by `rng` from the start distribution, or an array of `count`."""
         totals = self._start_totals
         points = rng.random(count) * totals.item(-1)

@@ -158,7 +158,7 @@ class TabularVectorEnv(gym.vector.VectorEnv[Any, Any, Any]):
     def _restart(self, states: Ints, chosen: Flags, starts: Ints | None = None) -> None:
         copies = chosen.nonzero()[0]
         if starts is None:
-            starts = self.single_env.draw_starts(self.np_random, len(copies))
+            starts = np.asarray(self.single_env.draw_starts(self.np_random, len(copies)))
         states[copies], self._steps[copies] = starts, 0
         if self.render_mode is not None:
             for copy, state in zip(copies.tolist(), starts.tolist(), strict=True):

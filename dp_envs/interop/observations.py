@@ -19,7 +19,7 @@ from dp_envs.interop.environment import (
 from dp_envs.support.arrays import Flags
 from dp_envs.support.errors import InvalidModelError
 
-Batch = NDArray[Any] | dict[str, "Batch"]
+Batch = NDArray[Any] | dict[str, Any]
 
 
 class Observer:

@@ -27,7 +27,7 @@ class Coordinates(Sequence[tuple[int, ...]]):
             return [self[each] for each in chosen]
         return tuple(map(int, np.unravel_index(chosen, self.shape)))
 
-    def index(self, value: Any, start: int = 0, stop: int | None = None) -> int:
+    def index(self, value: Sequence[int], start: int = 0, stop: int | None = None) -> int:
         """The state at the coordinates `value`. `start` and `stop` are unused."""
         try:
             return int(np.ravel_multi_index(value, self.shape))
