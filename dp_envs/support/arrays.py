@@ -51,18 +51,6 @@ def sums_by(groups: Ints, terms: Floats, count: int) -> Floats:
     return np.bincount(groups, terms, count).astype(np.float64, copy=False)
 
 
-def extremes(values: Floats) -> tuple[float, float]:
-    """The lowest and the highest. On short arrays this takes a third of the time of min and max."""
-    if not isinstance(values, np.ndarray):
-        return values.min(), values.max()
-    return values.item(values.argmin()), values.item(values.argmax())
-
-
-def largest_magnitude(values: Floats) -> float:
-    lowest, highest = extremes(values)
-    return max(highest, -lowest)
-
-
 def running_total(probabilities: Floats) -> Floats:
     """0, and then the sum so far after each."""
     return np.concatenate(([0.0], probabilities.cumsum()))
