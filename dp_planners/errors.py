@@ -34,3 +34,7 @@ class UnboundedError(ValueError):
 
 class DeviceError(ValueError):
     """The solve cannot run on the device that was asked for. The message says what is missing."""
+
+
+class DivergenceError(ArithmeticError):
+    """A planner's next step has no finite values. Its objective may know another way on."""

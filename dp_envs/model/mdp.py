@@ -271,6 +271,11 @@ class MDP(FieldsOnly):
         return read_only(self.table.mask)
 
     @property
+    def knows_start(self) -> bool:
+        """Whether `start` was given, and is not merely uniform for want of one."""
+        return self._start is not None
+
+    @property
     def start(self) -> Floats:
         """Shape (S,): the probability that an episode starts in each state."""
         if self._start is None:

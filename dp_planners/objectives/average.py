@@ -35,7 +35,8 @@ from dp_planners.planners.base import Planner, Task
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
 from dp_planners.planners.policy_iteration import PolicyIteration
 from dp_planners.planners.value_iteration import ValueIteration
-from dp_planners.proofs.bounds import Estimate, checked_backup
+from dp_planners.proofs.accuracy import Estimate
+from dp_planners.proofs.bounds import checked_backup
 
 
 class AverageReward(Objective):
@@ -60,7 +61,7 @@ class AverageReward(Objective):
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal | Floats]:
         target, policy = self.target, self.request.policy
         if own_steps := getattr(planner, "average_steps", None):
-            return own_steps(Task(self.bellman, values, self.request.tol, target, policy))
+            return own_steps(Task(self.bellman, values, self.request.accuracy.tol, target, policy))
         require_plain_sweeps(planner, self.beyond_backups)
         match planner:
             case Auto():
@@ -75,11 +76,9 @@ class AverageReward(Objective):
         )
 
     def estimate(self, proposal: Proposal) -> Estimate:
-        _, half_span, rounding = _gain(self.target, proposal.values)
-        return Estimate(half_span + rounding, half_span <= rounding)
-
-    def size(self, proposal: Proposal) -> float:
-        return max(super().size(proposal), abs(_gain(self.target, proposal.values)[0]))
+        gain, half_span, rounding = _gain(self.target, proposal.values)
+        scale = max(1.0, abs(gain), largest_magnitude(proposal.values))
+        return self.request.accuracy.judge(half_span + rounding, scale, half_span <= rounding)
 
     def result(self, proposal: Proposal, estimate: Estimate, converged: bool) -> Result:
         gain = _gain(self.target, proposal.values)[0]
@@ -106,17 +105,16 @@ def _long_run_mean(chain: Bellman, values: Floats) -> float:
 
 
 class _GainAndBias(Result):
-    gain: float
-
     def __init__(self, request: Request, gain: float, relative: Floats, bound: float) -> None:
         super().__init__(request)
-        self.gain, self._relative, self._bound = gain, relative, bound
+        self._gain, self._relative, self._bound = gain, relative, bound
+        self.gains = np.full(len(relative), gain)
 
     def values(self) -> Floats:
         return self._bias.copy()
 
     def q_values(self) -> Floats:
-        return self.bellman.q_values(self._bias) - self.gain
+        return self.bellman.q_values(self._bias) - self._gain
 
     def best_pairs(self) -> Ints:
         return self.pairs.first_of(self.greedy())

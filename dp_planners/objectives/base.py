@@ -1,7 +1,7 @@
 """The interface of an objective, and of its result."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from dp_envs.support.arrays import Flags, Floats, Ints
@@ -13,14 +13,14 @@ from dp_planners.operators.operator import rounding
 from dp_planners.operators.pairs import Policy, is_mixed
 from dp_planners.operators.vectors import largest_magnitude
 from dp_planners.planners.base import Planner
-from dp_planners.proofs.bounds import Estimate
+from dp_planners.proofs.accuracy import Accuracy, Estimate
 
 
 class Request(NamedTuple):
     """A call of `solve`, read and checked. It holds none of the caller's objects."""
 
     bellman: Bellman
-    tol: float
+    accuracy: Accuracy
     criterion: str
     horizon: int | None
     policy: Policy | None
@@ -54,9 +54,11 @@ class Objective(ABC):
     @abstractmethod
     def result(self, proposal: Proposal, estimate: Estimate, converged: bool) -> "Result": ...
 
-    def size(self, proposal: Proposal) -> float:
-        """The largest finite value, which sets how far rounding may relax the default `tol`."""
-        return self.device.largest_magnitude(proposal.values)
+    def sequel(
+        self, planner: Planner, proposal: Proposal, estimate: Estimate
+    ) -> Iterable[Proposal | Floats] | None:
+        """Other steps that can finish a run whose own have stopped short, if there are any."""
+        return None
 
     def _target(self, bellman: Bellman, policy: Policy | None) -> Bellman:
         """The operator whose fixed point the goal asks for."""
@@ -70,7 +72,8 @@ class Objective(ABC):
 class Result(ABC):
     """Works out a solution's arrays on demand. The last axis of each is the states or the pairs."""
 
-    gain: float | None = None
+    gains: Floats | None = None
+    time_limit: int | None = None
     horizon: int | None = None
 
     def __init__(self, request: Request) -> None:

@@ -14,14 +14,15 @@ from dp_planners.operators.operator import rounding
 from dp_planners.operators.pairs import Policy
 from dp_planners.operators.vectors import largest_magnitude
 from dp_planners.planners.base import Planner, Task
-from dp_planners.proofs.bounds import Certifier, Estimate
+from dp_planners.proofs.accuracy import Estimate
+from dp_planners.proofs.bounds import Certifier, Proof
 
 
 class DiscountedReturn(Objective):
     def __init__(self, request: Request, device: Device) -> None:
         super().__init__(request, device)
         self.planned, self.policy, self.target = self._posed()
-        self.certifier = Certifier(self.target, request.tol, device)
+        self.certifier = Certifier(self.target, request.accuracy.tol, device)
 
     @staticmethod
     def suits(request: Request) -> bool:
@@ -30,9 +31,14 @@ class DiscountedReturn(Objective):
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal | Floats]:
         # A device that gives less than a `Bellman` has refused the planners that need more.
         planned, target = (cast(Bellman, self.device.place(x)) for x in (self.planned, self.target))
-        return planner.steps(Task(planned, values, self.request.tol, target, self.policy))
+        return planner.steps(Task(planned, values, self.request.accuracy.tol, target, self.policy))
 
     def estimate(self, proposal: Proposal) -> Estimate:
+        estimate = self._proof = self._estimate(proposal)
+        scale = max(1.0, self.device.largest_magnitude(proposal.values))
+        return self.request.accuracy.judge(float(estimate.bound), scale, estimate.exhausted)
+
+    def _estimate(self, proposal: Proposal) -> Proof:
         estimate = self.certifier.estimate(proposal.values)
         if proposal.q_values is None:
             return estimate
@@ -60,6 +66,7 @@ class Return(Result):
         self._planned, self._certifier = objective.planned, objective.certifier
         self._values, self._q_table = proposal.values, proposal.q_values
         self._estimate, self._converged = estimate, converged
+        self._proof = objective._proof if converged else None
 
     def values(self) -> Floats:
         return self._values.copy()
@@ -79,8 +86,8 @@ class Return(Result):
 
     def _good_pairs(self) -> Flags:
         """Of the operator that the planner got."""
-        if self._converged:
-            return self._certifier.good_pairs(self._values, self._estimate)
+        if self._proof:
+            return self._certifier.good_pairs(self._values, self._proof)
         q = self._planned.q_values(self._values) if self._q_table is None else self._q_table
         return ties(self._planned, q)
 

@@ -20,7 +20,8 @@ from dp_planners.planners.auto import Auto
 from dp_planners.planners.base import Planner
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
 from dp_planners.planners.value_iteration import ValueIteration
-from dp_planners.proofs.bounds import Estimate, centre_of, checked_backup
+from dp_planners.proofs.accuracy import Estimate
+from dp_planners.proofs.bounds import centre_of, checked_backup
 
 MAX_VALUES = 1_000_000_000
 
@@ -69,10 +70,9 @@ class FiniteHorizon(Objective):
             yield Proposal(values, 1, None, backup.largest_change, t == 0, "backward induction")
 
     def estimate(self, proposal: Proposal) -> Estimate:
-        return Estimate(np.inf if self._solved_from else self._error)
-
-    def size(self, proposal: Proposal) -> float:
-        return largest_magnitude(self._values)
+        if self._solved_from:
+            return Estimate()
+        return self.request.accuracy.judge(self._error, max(1.0, largest_magnitude(self._values)))
 
     def result(self, proposal: Proposal, estimate: Estimate, converged: bool) -> Result:
         request, solved = self.request, slice(self._solved_from, self.length)

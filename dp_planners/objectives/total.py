@@ -13,7 +13,7 @@ from dp_planners.objectives.base import Request, Result
 from dp_planners.objectives.discounted import DiscountedReturn, Return
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.pairs import Policy
-from dp_planners.proofs.bounds import Estimate
+from dp_planners.proofs.accuracy import Estimate
 
 
 class TotalReward(DiscountedReturn):

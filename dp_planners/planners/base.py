@@ -1,5 +1,6 @@
 """What a planner is: a small configuration object that proposes values, step by step."""
 
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Mapping
 from typing import NamedTuple, Protocol
@@ -89,3 +90,8 @@ class Planner(ABC):
     @abstractmethod
     def steps(self, task: Task) -> Iterator[Proposal | Floats]:
         """Propose ever better values, starting from `task.values`. It need never end."""
+
+
+def name_of(planner: Planner) -> str:
+    """The planner's class, in words."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(planner).__name__).lower()

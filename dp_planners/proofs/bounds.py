@@ -15,7 +15,7 @@ from dp_planners.proofs.bracket import Bracket, bracket
 _UPWARDS = 1 + 8 * ROUNDOFF
 
 
-class Estimate(NamedTuple):
+class Proof(NamedTuple):
     bound: float
     exhausted: bool = False
     """Whether more backups would be lost in rounding."""
@@ -59,29 +59,29 @@ class Certifier:
         self._bracket: Bracket | None = None
         self._has_tried = False
 
-    def estimate(self, values: Floats) -> Estimate:
+    def estimate(self, values: Floats) -> Proof:
         """Only the first proof runs on the device. The finer ones fetch the values."""
         bellman, device = self._bellman, self._device
         backup, hidden = checked_backup(device.place(bellman), values)
         residual = backup.largest_change
         if bellman.gamma == 1:
-            return self._bracketed(device.fetch(values), residual, Estimate(np.inf, exhausted=True))
+            return self._bracketed(device.fetch(values), residual, Proof(np.inf, exhausted=True))
         steps = _UPWARDS / (1 - bellman.gamma)
         bound = (residual + hidden) * steps
         if bound <= self._tol or residual > max(hidden, self._tol / steps):
-            return Estimate(bound)
+            return Proof(bound)
 
         values = device.fetch(values)
         gains, errors = advantages(bellman, values)
         surely = bellman.best(gains - errors)
         bound = float(max((gains + errors).max(), -surely.min(), 0)) * steps
         good = gains - errors >= bellman.pairs.spread(surely) - bound / steps
-        estimate = Estimate(bound, residual <= noise(bellman, values), good)
+        estimate = Proof(bound, residual <= noise(bellman, values), good)
         if bound <= self._tol or residual > hidden:
             return estimate
         return self._bracketed(values, residual, estimate)
 
-    def good_pairs(self, values: Floats, estimate: Estimate) -> Flags:
+    def good_pairs(self, values: Floats, estimate: Proof) -> Flags:
         """Pairs of which any policy earns the values, to within twice the bound."""
         if estimate.good is not None:
             return estimate.good
@@ -89,7 +89,7 @@ class Certifier:
         q = bellman.q_values(values - centre_of(bellman, values))
         return ties(bellman, q, estimate.bound * (1 - bellman.gamma) / 2)
 
-    def _bracketed(self, values: Floats, residual: float, otherwise: Estimate) -> Estimate:
+    def _bracketed(self, values: Floats, residual: float, otherwise: Proof) -> Proof:
         # A bracket is about the true values, so one serves for every step of a run.
         if not self._has_tried:
             self._bracket = bracket(self._bellman, values, self._tol / 4)
@@ -98,4 +98,4 @@ class Certifier:
         if found is None or not (bound := found.bound(values)) < otherwise.bound:
             return otherwise
         exhausted = bound <= 2 * found.width or residual <= noise(self._bellman, values)
-        return Estimate(bound, exhausted, found.good)
+        return Proof(bound, exhausted, found.good)

@@ -17,7 +17,8 @@ from dp_planners.operators.models import bellman_of
 from dp_planners.planners.auto import AutoEvaluation
 from dp_planners.planners.base import Planner, PolicyLike
 from dp_planners.planners.registry import as_planner
-from dp_planners.solving.driver import DEFAULT_TOL, Run
+from dp_planners.proofs.accuracy import Accuracy
+from dp_planners.solving.driver import Run
 from dp_planners.solving.policies import FORMS, action_table, as_seen_in, over_pairs
 from dp_planners.solving.problems import Problem, as_mdp, make_env
 from dp_planners.solving.solution import Solution
@@ -134,7 +135,7 @@ def _prepare(
     planner = as_planner(planner)
     parameters.one_of("criterion", criterion, "return", "average")
     parameters.one_of("device", device, *DEVICES)
-    accuracy = DEFAULT_TOL if tol is None else parameters.positive("tol", tol)
+    accuracy = Accuracy() if tol is None else Accuracy(parameters.positive("tol", tol), False)
     if max_iterations is not None:
         max_iterations = parameters.integer("max_iterations", max_iterations, 1)
     if horizon is not None:
@@ -163,7 +164,7 @@ def _prepare(
     )
     kind = next(each for each in OBJECTIVES if each.suits(request))
     place = DEVICES[device](kind.beyond_backups if planner.synchronous else type(planner).__name__)
-    return Run(mdp, kind(request, place), planner, start, tol is None, max_iterations)
+    return Run(mdp, kind(request, place), planner, start, max_iterations)
 
 
 def _start(given: ArrayLike | Solution | None, n_states: int) -> Floats:

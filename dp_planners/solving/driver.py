@@ -1,150 +1,153 @@
 """Runs a planner: takes its proposals, bounds their error, and decides when to stop."""
 
 import math
-import re
-from collections.abc import Iterator
+from collections.abc import Generator, Iterable, Iterator
 from contextlib import closing
-from dataclasses import dataclass, field
 
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.support.arrays import ROUNDOFF, Floats
-from dp_planners.errors import NotConvergedError
+from dp_envs.support.arrays import Floats
+from dp_planners.errors import DivergenceError, NotConvergedError
 from dp_planners.numerics.proposal import Proposal
 from dp_planners.objectives.base import Objective
-from dp_planners.planners.base import Planner
-from dp_planners.proofs.bounds import Estimate
+from dp_planners.planners.base import Planner, name_of
+from dp_planners.proofs.accuracy import Estimate
 from dp_planners.solving.progress import ProgressBar
 from dp_planners.solving.solution import Solution
 from dp_planners.solving.stopping import Schedule
 
-DEFAULT_TOL = 1e-6
-_RELAXED_SHARE = 1e-9
+_NOTHING_PROVEN = Estimate(exhausted=True)
 
 
-@dataclass(eq=False)
 class Run:
-    mdp: MDP
-    objective: Objective
-    planner: Planner
-    start: Floats
-    may_relax: bool
-    max_iterations: int | None
-    _iterations: int = 0
-    _sweeps: int = 0
-    _methods: list[str] = field(default_factory=list)
-
-    def __post_init__(self) -> None:
-        device = self.objective.device
-        self._last = Proposal(device.own(self.start), 0, None, math.inf)
-        self._steps = iter(self.objective.steps(self.planner, device.own(self.start)))
+    def __init__(
+        self, mdp: MDP, objective: Objective, planner: Planner, start: Floats, limit: int | None
+    ) -> None:
+        self._mdp, self._objective, self._planner, self._limit = mdp, objective, planner, limit
+        self._device, self._tol = objective.device, objective.request.accuracy.tol
+        self._last = Proposal(self._device.own(start), 0, None, math.inf)
+        self._steps: Iterable[Proposal | Floats] | None
+        self._steps = objective.steps(planner, self._device.own(start))
+        self._iterations = self._sweeps = 0
+        self._methods: list[str] = []
+        self._has_own_rule = planner.theta is not None or planner.approximate
 
     def solutions(self, *, every_step: bool) -> Iterator[Solution]:
-        objective, planner = self.objective, self.planner
-        tol, bellman = objective.request.tol, objective.bellman
-        own_rule = planner.theta is not None or planner.approximate
-        schedule = Schedule(tol, bellman.gamma, bellman.n_states)
-        goal = planner.theta or tol * max(1 - bellman.gamma, 1e-4)
+        """The last solution, after those of all the other steps if `every_step`."""
+        objective = self._objective
+        goal = self._planner.theta or self._tol * max(1 - objective.bellman.gamma, 1e-4)
         bar = ProgressBar(goal, objective.length, enabled=not every_step)
-        with closing(bar), closing(objective.device):
-            estimate = None
-            while self._advance():
-                proposal, step, change = self._last, self._iterations, self._change
-                bar.update(step, self._sweeps, change, self._methods[-1])
-                if step == self.max_iterations or self._meets_own_rule(proposal):
-                    yield self._final(self._estimate(), must_converge=False)
-                    return
-                due = schedule.is_due(step, proposal, change)
-                estimate = self._estimate() if due or every_step else None
-                if due and estimate is not None:
-                    if self._is_over(proposal, estimate, schedule):
-                        yield self._final(estimate, must_converge=not own_rule)
-                        return
-                    schedule.note_failure(step, change, estimate.bound)
-                if every_step and estimate is not None:
+        with closing(bar), closing(self._device):
+            while self._steps is not None:
+                estimate, done, shown = yield from self._follow(iter(self._steps), bar, every_step)
+                with np.errstate(over="ignore", invalid="ignore"):
+                    self._steps = (
+                        None if done else objective.sequel(self._planner, self._last, estimate)
+                    )
+                if self._steps is not None and every_step and not shown:
                     yield self._solution(estimate, converged=False)
-            yield self._final(estimate or self._estimate(), must_converge=not own_rule)
+            yield self._final(estimate, must_converge=not (done or self._has_own_rule))
+
+    def _follow(
+        self, steps: Iterator[Proposal | Floats], bar: ProgressBar, every_step: bool
+    ) -> Generator[Solution, None, tuple[Estimate, bool, bool]]:
+        """Take steps until the run is done, or these will bring it no nearer.
+
+        Returns the last step's estimate, whether the run is done, and whether that step was shown.
+        """
+        bellman, first = self._objective.bellman, self._iterations
+        schedule, estimate = Schedule(self._tol, bellman.gamma, bellman.n_states), None
+        while self._advance(steps):
+            proposal, step, change = self._last, self._iterations - first, self._change
+            bar.update(self._iterations, self._sweeps, change, self._methods[-1])
+            if self._iterations == self._limit or self._meets_own_rule(proposal):
+                return self._estimate(), True, False
+            due = schedule.is_due(step, proposal, change)
+            estimate = self._estimate() if due or every_step else None
+            if due and estimate is not None:
+                if estimate.excess <= 1 and not self._has_own_rule:
+                    return estimate, True, False
+                if self._is_stuck(step, estimate, schedule):
+                    return estimate, False, False
+                schedule.note_failure(step, change, estimate.excess)
+            if every_step and estimate is not None:
+                yield self._solution(estimate, converged=False)
+        estimate = estimate or self._estimate()
+        return estimate, estimate.excess <= 1, True
 
     @property
     def _change(self) -> float:
         assert self._last.largest_change is not None
         return self._last.largest_change
 
-    def _advance(self) -> bool:
+    def _advance(self, steps: Iterator[Proposal | Floats]) -> bool:
         try:
             with np.errstate(over="ignore", invalid="ignore"):
-                step = next(self._steps, None)
+                step = next(steps, None)
                 if step is None:
                     return False
                 proposal = self._completed(step if isinstance(step, Proposal) else Proposal(step))
+        except DivergenceError:
+            return False
         except NotConvergedError as error:
             error.solution = error.solution or self._solution(self._estimate(), converged=False)
             raise
         self._last = proposal
         self._iterations += 1
         self._sweeps += proposal.sweeps
-        method = proposal.method or (self._methods[-1] if self._methods else self._planner_name)
+        method = proposal.method or (self._methods[-1] if self._methods else name_of(self._planner))
         if method not in self._methods[-1:]:
             self._methods.append(method)
         return True
 
     def _completed(self, proposal: Proposal) -> Proposal:
         """The proposal with its largest change, once it is known to be sound."""
-        if np.shape(proposal.values) != self.start.shape:
+        name, shape = type(self._planner).__name__, (self._objective.bellman.n_states,)
+        if np.shape(proposal.values) != shape:
             raise ValueError(
-                f"the planner {type(self.planner).__name__} must propose values of shape "
-                f"{self.start.shape}, not {np.shape(proposal.values)}"
+                f"the planner {name} must propose values of shape {shape}, "
+                f"not {np.shape(proposal.values)}"
             )
         change = proposal.largest_change
         if change is None:
-            values = self.objective.device.own(proposal.values)
-            change = self.objective.device.largest_magnitude(values - self._last.values)
+            values = self._device.own(proposal.values)
+            change = self._device.largest_magnitude(values - self._last.values)
             proposal = proposal._replace(values=values, largest_change=change)
         if not math.isfinite(change):
-            raise _diverged(self.planner)
+            raise NotConvergedError(
+                f"the values of {name} are no longer finite: it has diverged, "
+                "or the rewards are too large for 64-bit floats"
+            )
         return proposal
 
     def _meets_own_rule(self, proposal: Proposal) -> bool:
-        theta = self.planner.theta
+        theta = self._planner.theta
         if proposal.stable is None:
             return theta is not None and self._change < theta
-        return proposal.stable and (theta is not None or self.planner.approximate)
+        return proposal.stable and self._has_own_rule
 
-    def _is_over(self, proposal: Proposal, estimate: Estimate, schedule: Schedule) -> bool:
-        """Whether the run has reached `tol`, or has come as near as it will."""
-        if self.planner.approximate and proposal.stable is not None:
+    def _is_stuck(self, step: int, estimate: Estimate, schedule: Schedule) -> bool:
+        tells_when_stable = self._last.stable is not None
+        if self._planner.approximate and tells_when_stable:
             return False
-        if schedule.is_hopeless(self._iterations, estimate.bound):
+        if schedule.is_hopeless(step, estimate.excess):
             return True
-        if self.planner.theta is not None or self.planner.approximate:
-            return False
-        if estimate.bound <= self.objective.request.tol:
-            return True
-        if proposal.stable is None:
-            return estimate.exhausted
-        size = self.objective.size(proposal)
-        return 16 * ROUNDOFF * size > self.objective.request.tol and self._is_relaxed_enough(
-            estimate
-        )
-
-    def _is_relaxed_enough(self, estimate: Estimate) -> bool:
-        return self.may_relax and estimate.bound <= _RELAXED_SHARE * self.objective.size(self._last)
+        return estimate.exhausted and not (tells_when_stable or self._has_own_rule)
 
     def _estimate(self) -> Estimate:
         # The planner may go on to change its arrays, and a solution must not follow.
-        q = self._last.q_values
-        values = self.objective.device.own(self._last.values)
+        q, values = self._last.q_values, self._device.own(self._last.values)
         self._last = self._last._replace(values=values, q_values=None if q is None else np.array(q))
-        if not math.isfinite(self.objective.device.largest_magnitude(values)):
-            return Estimate(math.inf, exhausted=True)
+        if not math.isfinite(self._device.largest_magnitude(values)):
+            return _NOTHING_PROVEN
         with np.errstate(over="ignore", invalid="ignore"):
-            estimate = self.objective.estimate(self._last)
-        return estimate if estimate.bound >= 0 else Estimate(math.inf, exhausted=True)
+            estimate = self._objective.estimate(self._last)
+        return estimate if estimate.excess >= 0 else _NOTHING_PROVEN
 
     def _final(self, estimate: Estimate, *, must_converge: bool) -> Solution:
-        converged = estimate.bound <= self.objective.request.tol or (
-            (must_converge or estimate.exhausted) and self._is_relaxed_enough(estimate)
+        converged = estimate.excess <= 1 or (
+            estimate.passable and (must_converge or estimate.exhausted)
         )
         solution = self._solution(estimate, converged)
         if converged or not must_converge:
@@ -153,36 +156,27 @@ class Run:
             advice = "Rounding in 64-bit floats allows no better: raise tol, or lower gamma"
         else:
             advice = "The planner made too little progress: try 'auto', or raise tol"
+        of_scale = " of each state's scale" if estimate.bound <= self._tol else ""
         raise NotConvergedError(
             f"after {self._iterations:,} iterations the error bound is {estimate.bound:.3g}, and "
-            f"tol is {self.objective.request.tol:g}. {advice}",
+            f"tol is {self._tol:g}{of_scale}. {advice}",
             solution,
         )
 
     def _solution(self, estimate: Estimate, converged: bool) -> Solution:
-        objective = self.objective
-        fetched = self._last._replace(values=objective.device.fetch(self._last.values))
-        method = ", then ".join(self._methods) or self._planner_name
+        objective = self._objective
+        fetched = self._last._replace(values=self._device.fetch(self._last.values))
+        method = ", then ".join(self._methods) or name_of(self._planner)
         return Solution(
-            mdp=self.mdp,
+            mdp=self._mdp,
             gamma=objective.bellman.gamma,
-            error_bound=float(estimate.bound),
+            error_bound=estimate.bound,
             converged=bool(converged),
             largest_change=float(self._change),
             iterations=self._iterations,
             sweeps=self._sweeps,
-            method=method + objective.device.whereabouts,
+            method=method + self._device.whereabouts,
             evaluated=objective.request.evaluates,
+            _bounds=estimate.bounds,
             _result=objective.result(fetched, estimate, converged),
         )
-
-    @property
-    def _planner_name(self) -> str:
-        return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", type(self.planner).__name__).lower()
-
-
-def _diverged(planner: Planner) -> NotConvergedError:
-    return NotConvergedError(
-        f"the values of {type(planner).__name__} are no longer finite: it has diverged, "
-        "or the rewards are too large for 64-bit floats"
-    )

@@ -46,12 +46,37 @@ class Solution:
     sweeps: int
     method: str
     evaluated: bool
+    _bounds: Floats | float
     _result: Result
 
+    @cached_property
+    def error_bounds(self) -> Floats:
+        """Shape (S,): the most that each value can be off by. `error_bound` is the largest."""
+        return np.full(self.values.shape, self._bounds)
+
     @property
+    def expected_return(self) -> float | None:
+        """From the model's start, if it has one. None too under `criterion="average"`."""
+        if self.gains is not None or not self.mdp.knows_start:
+            return None
+        start = self.mdp.start
+        return float(start[start > 0] @ self.at_start(self.values)[start > 0])
+
+    @property
+    def gains(self) -> Floats | None:
+        """Shape (S,): each state's average reward per step, under `criterion="average"`."""
+        return self._result.gains
+
+    @cached_property
     def gain(self) -> float | None:
-        """The average reward per step, under `criterion="average"`."""
-        return self._result.gain
+        """The mean of `gains` over the model's start."""
+        gains = self.gains
+        return None if gains is None else float(gains[0] + self.mdp.start @ (gains - gains[0]))
+
+    @property
+    def time_limit(self) -> int | None:
+        """The environment's limit, if the plan was made for it."""
+        return self._result.time_limit
 
     @property
     def horizon(self) -> int | None:

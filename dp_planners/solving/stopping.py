@@ -10,7 +10,6 @@ _MOST_STEPS_AHEAD = 30_000_000
 
 class Schedule:
     def __init__(self, tol: float, gamma: float, n_states: int) -> None:
-        self._tol = tol
         self._small_change = tol * (1 - gamma) / gamma if 0 < gamma < 1 else tol
         self._checkpoint = _FIRST_CHECKPOINT
         # News of a reward may need a step for each state before the error moves at all.
@@ -22,23 +21,23 @@ class Schedule:
             return change <= self._small_change or step >= self._checkpoint
         return proposal.stable or step >= max(self._checkpoint, self._patience)
 
-    def note_failure(self, step: int, change: float, bound: float) -> None:
+    def note_failure(self, step: int, change: float, excess: float) -> None:
         """Expect the bound to shrink as the changes do."""
         self._checkpoint = max(_FIRST_CHECKPOINT, step + step // 2)
-        shortfall = min(0.9, self._tol / bound) if bound else 0
+        shortfall = min(0.9, 1 / excess) if excess else 0
         self._small_change = change * shortfall if change else -1.0
 
-    def is_hopeless(self, step: int, bound: float) -> bool:
+    def is_hopeless(self, step: int, excess: float) -> bool:
         """Whether at its present rate the bound would take all but for ever to reach `tol`."""
-        if step < self._patience or not math.isfinite(bound):
+        if step < self._patience or not math.isfinite(excess):
             return False
         if self._reference is None:
-            self._reference = step, bound
-        then, bound_then = self._reference
+            self._reference = step, excess
+        then, excess_then = self._reference
         if step < 2 * then:
             return False
-        self._reference = step, bound
-        if not 0 < bound < bound_then:
+        self._reference = step, excess
+        if not 0 < excess < excess_then:
             return True
-        rate = math.log(bound_then / bound) / (step - then)
-        return math.log(bound / self._tol) > rate * _MOST_STEPS_AHEAD
+        rate = math.log(excess_then / excess) / (step - then)
+        return math.log(excess) > rate * _MOST_STEPS_AHEAD
