@@ -1,10 +1,12 @@
-"""One pool of ordinary threads for work that releases the GIL.
+"""Where native work runs: on one pool of ordinary threads, or where Ctrl-C can stop it.
 
 Ordinary threads, unlike numba's parallel layers, may be used from several callers at once and
 after a fork.
 """
 
+import math
 import os
+import threading
 from collections.abc import Callable
 from functools import cache
 from itertools import pairwise
@@ -18,6 +20,8 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 _LEAST_WORK_PER_THREAD = 200_000
+# About a second of SuperLU, which is the slowest.
+_LEAST_WORK_TO_INTERRUPT = 4e9
 _threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
@@ -45,6 +49,28 @@ def in_parallel(task: Callable[[int, int], Result], count: int, work: int) -> li
     own, *others = pairwise(count * share // shares for share in range(shares + 1))
     futures = [_pool().submit(task, *bounds) for bounds in others]
     return [task(*own), *(future.result() for future in futures)]
+
+
+def interruptible(call: Callable[[], Result], work: float = math.inf) -> Result:
+    """The result of a long native `call`, which Ctrl-C stops with a `KeyboardInterrupt`.
+
+    It runs in a worker process, so the call and its result are pickled. A lambda will do, but
+    return the solution and not SuperLU's factor. The worker takes half a second to start, once.
+
+    Args:
+        call: Takes no arguments, and changes nothing outside itself.
+        work: The most arithmetic operations that it can take, such as n ** 3 / 2 to factorise n
+            equations. Little work is done directly, at no cost.
+
+    Raises:
+        MemoryError: The call ran out of memory. The caller's process is unharmed.
+    """
+    # Ctrl-C reaches only the main thread.
+    if work < _LEAST_WORK_TO_INTERRUPT or threading.current_thread() is not threading.main_thread():
+        return call()
+    from dp_envs.support import worker  # Only now: it is slow to import.
+
+    return worker.run(call)
 
 
 @cache
