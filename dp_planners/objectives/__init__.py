@@ -3,8 +3,15 @@
 from dp_planners.objectives.average import AverageReward
 from dp_planners.objectives.base import Objective
 from dp_planners.objectives.discounted import DiscountedReturn
+from dp_planners.objectives.epsilon_soft import WideEpsilonSoft
 from dp_planners.objectives.horizon import FiniteHorizon
 from dp_planners.objectives.total import TotalReward
 
-OBJECTIVES: list[type[Objective]] = [AverageReward, FiniteHorizon, TotalReward, DiscountedReturn]
+OBJECTIVES: list[type[Objective]] = [
+    AverageReward,
+    FiniteHorizon,
+    WideEpsilonSoft,
+    TotalReward,
+    DiscountedReturn,
+]
 """A solve gets the first that suits it."""

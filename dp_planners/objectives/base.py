@@ -8,7 +8,8 @@ from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.devices.cpu import Device
 from dp_planners.numerics.proposal import Proposal
 from dp_planners.operators.bellman import Bellman
-from dp_planners.operators.choice import epsilon_soft, exploring
+from dp_planners.operators.choice import exploring
+from dp_planners.operators.exploration import epsilon_soft
 from dp_planners.operators.operator import rounding
 from dp_planners.operators.pairs import Policy, is_mixed
 from dp_planners.operators.vectors import largest_magnitude
