@@ -4,7 +4,27 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dp_envs.model.mdp import MDP
+from dp_envs.model.readers.outcomes import bytes_to_read
+from dp_envs.model.validation import check_size
 from dp_envs.support.arrays import Flags, Ints
+from dp_envs.support.memory import require
+
+# The full arrays, and about as much again for an environment's rules to work them out.
+_BYTES_PER_SLOT = 34
+
+
+def check_fits(shape: tuple[int, int, int], n_outcomes: int, cause: str) -> None:
+    """Refuse an `episodic_model` that is too large, before its arrays are made.
+
+    Args:
+        shape: The numbers of states, of actions and of slots for outcomes.
+        n_outcomes: About how many of all the slots will hold a possible outcome.
+        cause: The parameters to blame.
+    """
+    n_cells = shape[0] * shape[1]
+    check_size(shape[0], shape[1], n_cells * shape[2], cause)
+    need = _BYTES_PER_SLOT * n_cells * shape[2] + bytes_to_read(n_cells, n_outcomes)
+    require(need, f"the model with {cause}")
 
 
 def episodic_model(

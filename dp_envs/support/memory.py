@@ -9,6 +9,7 @@ from pathlib import Path
 
 # Asking the system takes longer than a small solve does.
 _LEAST_BYTES_TO_CHECK = 100_000_000
+_NUMBERS_IN_A_BLOCK = 250_000
 _OWN_CGROUPS = Path("/proc/self/cgroup")
 _CGROUP_ROOT = Path("/sys/fs/cgroup")
 # By controller, which version 2 leaves unnamed: the limit, the use, and the use that is only cache.
@@ -31,6 +32,12 @@ def require(n_bytes: float, what: str) -> None:
 def fits(n_bytes: float) -> bool:
     """Whether `n_bytes` more bytes fit in the machine, the container and the process's limits."""
     return n_bytes < _LEAST_BYTES_TO_CHECK or n_bytes <= min(_headrooms())[0]
+
+
+def blocks(count: int, size_each: float, most: float = _NUMBERS_IN_A_BLOCK) -> Iterator[slice]:
+    """Slices of `range(count)` of about `most` in size, for small temporaries and for Ctrl-C."""
+    step = max(1, int(most // max(size_each, 1)))
+    return (slice(start, min(start + step, count)) for start in range(0, count, step))
 
 
 def _headrooms() -> Iterator[tuple[int, str]]:

@@ -11,7 +11,8 @@ import scipy
 
 from dp_envs.model.rows import pick, settled_means
 from dp_envs.support.arrays import Floats, Ints
-from dp_planners.operators.listed import Dense, as_matrix
+from dp_envs.support.memory import fits
+from dp_planners.operators.listed import BYTES_TO_WORK_ON_AN_ENTRY, Dense, as_matrix
 from dp_planners.operators.operator import Backup, Facts, Operator
 from dp_planners.operators.pairs import Pairs, Policy, is_mixed
 from dp_planners.operators.storage import Entries, Listing, Matrix, Storage, Sweeper, Sweeping
@@ -153,7 +154,8 @@ def reward_sizes(bellman: Bellman) -> Floats:
 
 def can_be_listed(bellman: Bellman, most_entries: int = _MOST_ENTRIES_TO_LIST) -> bool:
     cells = bellman.n_pairs * bellman.n_states
-    return _offers(type(bellman.storage), Listing) or cells <= most_entries
+    affordable = cells <= most_entries and fits((8 + BYTES_TO_WORK_ON_AN_ENTRY) * cells)
+    return affordable or _offers(type(bellman.storage), Listing)
 
 
 def is_sparse(bellman: Bellman) -> bool:

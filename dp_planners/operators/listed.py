@@ -7,12 +7,24 @@ import scipy
 
 from dp_envs.model.validation import row_precision
 from dp_envs.support.arrays import ROUNDOFF, Floats, Ints, offsets, run_lengths, take_runs
+from dp_envs.support.memory import blocks, require
 from dp_envs.support.threads import in_parallel
 from dp_planners.operators import kernels
 from dp_planners.operators.jit import compiled, unsigned
 from dp_planners.operators.pairs import Pairs
-from dp_planners.operators.storage import Entries, Matrix, Storage, Sweeper, mixing_precision
+from dp_planners.operators.storage import (
+    Entries,
+    Matrix,
+    Storage,
+    Sweeper,
+    mixing_precision,
+    new_table,
+)
 from dp_planners.operators.sweeper import KernelSweeper, beats_numpy
+
+BYTES_PER_ENTRY = 12
+BYTES_TO_WORK_ON_AN_ENTRY = 80
+_MOST_PRODUCTS = 10_000_000
 
 
 class Sparse(Storage):
@@ -46,6 +58,9 @@ class Sparse(Storage):
         return Sparse(starts, columns, weights, self.shape[1], self.precision)
 
     def mix(self, mixture: Matrix) -> Storage:
+        drawn = run_lengths(self._entries.starts)[mixture.indices].sum(dtype=np.int64)
+        n_entries = min(int(drawn), mixture.shape[0] * self.shape[1])
+        require(BYTES_PER_ENTRY * n_entries, f"a mixture of actions with {n_entries:,} transitions")
         matrix = mixture @ self._matrix
         summing = int(run_lengths(matrix.indptr).max()) * ROUNDOFF
         return Sparse.of(matrix, self.precision + mixing_precision(mixture) + summing)
@@ -72,7 +87,7 @@ class Dense(Storage):
     @classmethod
     def of(cls, table: Floats, precision: float) -> "Dense":
         """From a table whose entries were worked out with this relative error."""
-        return cls(table, precision + row_precision(int(np.count_nonzero(table, axis=1).max())))
+        return cls(table, precision + row_precision(int(_row_lengths(table).max())))
 
     def expect(self, values: Floats) -> Floats:
         return self.array.dot(values)
@@ -84,21 +99,38 @@ class Dense(Storage):
         return Dense(self._table, self.precision, rows if self._rows is None else self._rows[rows])
 
     def mix(self, mixture: Matrix) -> Storage:
-        return Dense.of(mixture @ self.array, self.precision + mixing_precision(mixture))
+        table = new_table((mixture.shape[0], self.shape[1]))
+        for rows in blocks(len(table), mixture.nnz * self.shape[1] / len(table), _MOST_PRODUCTS):
+            table[rows] = mixture[rows] @ self.array
+        return Dense.of(table, self.precision + mixing_precision(mixture))
 
     @cached_property
     def array(self) -> Floats:
-        return self._table if self._rows is None else self._table.take(self._rows, axis=0)
+        if self._rows is None:
+            return self._table
+        # With the default mode, `take` would fill a second table first.
+        return self._table.take(self._rows, 0, new_table(self.shape), "clip")
 
     def entries(self) -> Entries:
-        possible = self.array != 0
-        columns = np.broadcast_to(np.arange(self.shape[1], dtype=np.uint32), self.shape)[possible]
-        return Entries(unsigned(offsets(possible.sum(axis=1))), columns, self.array[possible])
+        lengths = _row_lengths(self.array)
+        count = int(lengths.sum())
+        # Whatever reads the list takes several times as much again.
+        require(BYTES_TO_WORK_ON_AN_ENTRY * count, f"listing the model's {count:,} transitions")
+        starts, columns, weights = offsets(lengths), np.empty(count, np.uint32), np.empty(count)
+        states = np.broadcast_to(np.arange(self.shape[1], dtype=np.uint32), self.shape)
+        for rows in blocks(*self.shape):
+            possible, places = self.array[rows] != 0, slice(starts[rows.start], starts[rows.stop])
+            columns[places], weights[places] = states[rows][possible], self.array[rows][possible]
+        return Entries(unsigned(starts), columns, weights)
 
     def sweeper(self, pairs: Pairs, rewards: Floats, gamma: float, can_end: bool) -> Sweeper:
         rows = np.arange(self.shape[0]) if self._rows is None else self._rows.astype(np.int64)
         arrays = rows * self.shape[1], None, self._table.ravel()
         return KernelSweeper(self, arrays, pairs, rewards, gamma, can_end)
+
+
+def _row_lengths(table: Floats) -> Ints:
+    return np.concatenate([(table[rows] != 0).sum(axis=1) for rows in blocks(*table.shape)])
 
 
 def as_matrix(entries: Entries, n_states: int) -> Matrix:

@@ -11,7 +11,8 @@ from dp_envs.model.rows import Rows, pick
 from dp_envs.model.sparse import SparseRows
 from dp_envs.model.validation import row_precision
 from dp_envs.support.arrays import Floats, run_lengths, sums_by
-from dp_planners.operators.bellman import Bellman
+from dp_envs.support.memory import require
+from dp_planners.operators.bellman import Bellman, is_sparse
 from dp_planners.operators.factored import Factored
 from dp_planners.operators.listed import Dense, Sparse
 from dp_planners.operators.pairs import Pairs
@@ -19,13 +20,31 @@ from dp_planners.operators.storage import Storage
 
 # Up to here a dense product takes less time than calling a sparse one.
 MOST_CELLS_TO_FILL = 30_000
+# The bytes that a solve works in, for each state, pair and listed entry: see docs/limits.md.
+_BYTES_TO_SOLVE = 250, 40, 16
+_BYTES_TO_SOLVE_AT_GAMMA_1 = 400, 50, 90
 
 
 def bellman_of(mdp: MDP, gamma: float) -> Bellman:
-    """The operator of a model's legal pairs. It shares the model's arrays."""
+    """The operator of a model's legal pairs. It shares the model's arrays.
+
+    Raises a `ValueError` if there is too little memory to solve it.
+    """
     rows, pairs = mdp.table.rows, Pairs(mdp.table.first_pair)
     (storage, exits), legal = storage_of(rows, pairs.n_pairs), slice(pairs.n_pairs)
-    return Bellman(pairs, storage, rows.rewards[legal], gamma, exits, pick(rows.cancelled, legal))
+    rewards, cancelled = rows.rewards[legal], pick(rows.cancelled, legal)
+    bellman = Bellman(pairs, storage, rewards, gamma, exits, cancelled)
+    require(_working_memory(bellman), f"solving a model of {pairs.n_states:,} states")
+    return bellman
+
+
+def _working_memory(bellman: Bellman) -> int:
+    """Storages that are not sparse answer for their own entries, if those are ever listed."""
+    per_state, per_pair, per_entry = (
+        _BYTES_TO_SOLVE_AT_GAMMA_1 if bellman.gamma == 1 else _BYTES_TO_SOLVE
+    )
+    n_entries = bellman.facts.n_entries if is_sparse(bellman) else 0
+    return per_state * bellman.n_states + per_pair * bellman.n_pairs + per_entry * n_entries
 
 
 @singledispatch
@@ -51,6 +70,7 @@ def _sparse(rows: SparseRows, count: int) -> tuple[Storage, Floats | None]:
     entries, lengths = slice(starts[-1]), run_lengths(starts)
     columns, weights = rows.next_states[entries], rows.probabilities[entries]
     if rows.terminated is not None and len(ending := rows.terminated[entries].nonzero()[0]):
+        require(weights.nbytes + 24 * len(ending), f"solving a model of {n_states:,} states")
         ending_pairs = starts.searchsorted(ending.astype(np.int32), "right") - 1
         exits, weights = sums_by(ending_pairs, weights[ending], count), weights.copy()
         weights[ending] = 0

@@ -11,6 +11,7 @@ import numpy as np
 import scipy
 
 from dp_envs.support.arrays import ROUNDOFF, Floats, Ints, run_lengths, sums_by
+from dp_envs.support.memory import require
 from dp_planners.operators.operator import Backup
 from dp_planners.operators.pairs import Pairs
 
@@ -49,10 +50,16 @@ class Storage(ABC):
     @cached_property
     def array(self) -> Floats:
         """P written out in full."""
-        array, states = np.empty(self.shape), np.arange(self.shape[1])
+        array, states = new_table(self.shape), np.arange(self.shape[1])
         for state in states:
             array[:, state] = self.expect(1.0 * (states == state))
         return array
+
+
+def new_table(shape: tuple[int, int]) -> Floats:
+    """An empty table for P, if there is memory for one."""
+    require(8 * shape[0] * shape[1], f"a joint table of {shape[0]:,} by {shape[1]:,} entries")
+    return np.empty(shape)
 
 
 class Entries(NamedTuple):

@@ -2,15 +2,22 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import scipy
 
+from dp_envs.support.memory import require
+from dp_envs.support.threads import interruptible
 from dp_planners.errors import NotConvergedError
 from dp_planners.numerics.proposal import Proposal
 from dp_planners.numerics.stages import exactly, refinements
 from dp_planners.operators.vectors import largest_magnitude
 from dp_planners.planners.base import Planner, Task
+
+# Measured on HiGHS.
+_BYTES_PER_PAIR, _BYTES_PER_ENTRY = 1200, 300
+_OPERATIONS_PER_STATE_AND_ENTRY = 400
 
 
 @dataclass(frozen=True)
@@ -20,15 +27,25 @@ class LinearProgram(Planner):
     def steps(self, task: Task) -> Iterator[Proposal]:
         """One for the optimal vertex of `task`, and more if its accuracy falls short."""
         bellman = task.bellman
+        matrix, what = bellman.matrix(), f"the linear program of {bellman.n_pairs:,} constraints"
+        n_entries = matrix.nnz + bellman.n_pairs
+        require(_BYTES_PER_PAIR * bellman.n_pairs + _BYTES_PER_ENTRY * n_entries, what)
         own_state = scipy.sparse.eye_array(bellman.n_states, format="csr")[bellman.states]
         # HiGHS's tolerances are absolute.
         scale = largest_magnitude(bellman.best(bellman.rewards)) or 1.0
-        result = scipy.optimize.linprog(
+        program = partial(
+            scipy.optimize.linprog,
             np.ones(bellman.n_states),
-            A_ub=bellman.gamma * bellman.matrix() - own_state,
+            A_ub=bellman.gamma * matrix - own_state,
             b_ub=-bellman.rewards / scale,
             bounds=(None, None),
         )
+        try:
+            work = _OPERATIONS_PER_STATE_AND_ENTRY * bellman.n_states * n_entries
+            result = interruptible(program, work)
+        except MemoryError as error:
+            # How far HiGHS's factors fill in cannot be told beforehand.
+            raise ValueError(f"{what} does not fit in memory. Try the planner 'auto'") from error
         if not result.success:
             raise NotConvergedError(f"HiGHS failed: {result.message} Try the planner 'auto'")
         values = result.x * scale

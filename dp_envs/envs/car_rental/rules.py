@@ -11,11 +11,15 @@ from dp_envs.envs.car_rental.words import RentalNarrator
 from dp_envs.layouts.layout import PlaneLayout
 from dp_envs.model.factored import Factor, FactorDraw
 from dp_envs.model.mdp import MDP
+from dp_envs.model.readers.factors import BYTES_PER_CELL
 from dp_envs.model.validation import check_size
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Floats, Ints, OneOrMany, sums_by
+from dp_envs.support.memory import require
 
 _HIGHEST_RATE = 1_000_000
+# What working out the rules takes, before the model is read.
+_BYTES_PER_STATE, _BYTES_PER_MOVE = 80, 24
 
 
 class CarRentalEnv(TabularEnv):
@@ -65,7 +69,10 @@ class CarRentalEnv(TabularEnv):
         self.max_cars = max_cars = parameters.integer("max_cars", max_cars, 1)
         self.max_move = max_move = parameters.integer("max_move", max_move)
         cause = f"max_cars={max_cars} and max_move={max_move}"
-        check_size((max_cars + 1) ** 2, 2 * max_move + 1, cause=cause)
+        n_states, n_moves = (max_cars + 1) ** 2, 2 * max_move + 1
+        check_size(n_states, n_moves, cause=cause)
+        per_state = _BYTES_PER_STATE + n_moves * (_BYTES_PER_MOVE + BYTES_PER_CELL)
+        require(n_states * per_state, f"the model with {cause}")
         rental_price = parameters.number("rental_price", rental_price, 0)
         move_cost = parameters.number("move_cost", move_cost, 0)
         free_moves = parameters.integer("free_moves", free_moves)

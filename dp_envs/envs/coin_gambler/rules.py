@@ -4,11 +4,10 @@ from typing import Unpack
 
 import numpy as np
 
-from dp_envs.core.episodic import episodic_model
+from dp_envs.core.episodic import check_fits, episodic_model
 from dp_envs.core.tabular_env import EnvOptions, TabularEnv
 from dp_envs.envs.coin_gambler.words import GamblerNarrator
 from dp_envs.layouts.layout import LineLayout
-from dp_envs.model.validation import check_size
 from dp_envs.support import parameters
 
 
@@ -41,7 +40,8 @@ class CoinGamblerEnv(TabularEnv):
     ) -> None:
         self.win_probability = win = parameters.probability("win_probability", win_probability)
         self.goal = goal = parameters.integer("goal", goal, 2)
-        check_size(goal + 1, goal // 2 + 1, cause=f"goal={goal}")
+        # Half the stakes are legal and have two outcomes. The rest have one.
+        check_fits((goal + 1, goal // 2 + 1, 2), 3 * goal**2 // 4, f"goal={goal}")
         capital = np.arange(goal + 1, dtype=np.int32)[:, None, None]
         stake = np.arange(goal // 2 + 1, dtype=np.int32)[:, None]
         legal = (stake >= 1) & (stake <= np.minimum(capital, goal - capital))

@@ -5,12 +5,11 @@ from typing import Unpack
 
 import numpy as np
 
-from dp_envs.core.episodic import episodic_model
+from dp_envs.core.episodic import check_fits, episodic_model
 from dp_envs.core.tabular_env import EnvOptions, TabularEnv
 from dp_envs.envs.dice.words import DiceNarrator
 from dp_envs.layouts.layout import LineLayout
 from dp_envs.layouts.moment import Info
-from dp_envs.model.validation import check_size
 from dp_envs.support import parameters
 from dp_envs.support.arrays import OneOrMany
 
@@ -62,11 +61,12 @@ class DiceEnv(TabularEnv):
         self.prize = parameters.number("prize", prize)
         self.shortfall_rate = parameters.number("shortfall_rate", shortfall_rate, 0)
         n_states = target + faces
-        check_size(n_states, 2 * faces, cause=f"target={target} and faces={faces}")
+        cause = f"target={target} and faces={faces}"
+        check_fits((n_states, 2, faces), n_states * (faces + 1), cause)
 
-        total = np.arange(n_states)[:, None]
-        rolled = total + np.arange(1, faces + 1)
-        stopped = np.full_like(rolled, n_states - 1)
+        total = np.arange(n_states, dtype=np.int32)[:, None]
+        rolled = total + np.arange(1, faces + 1, dtype=np.int32)
+        stopped = np.broadcast_to(np.int32(n_states - 1), rolled.shape)
         roll_reward = np.where(rolled == target, self.prize, np.minimum(target - rolled, 0))
         stop_reward = np.broadcast_to(self.shortfall_rate * (total - target), rolled.shape)
         mdp = episodic_model(

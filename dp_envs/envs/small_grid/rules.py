@@ -4,12 +4,11 @@ from typing import Unpack
 
 import numpy as np
 
-from dp_envs.core.episodic import episodic_model
+from dp_envs.core.episodic import check_fits, episodic_model
 from dp_envs.core.tabular_env import EnvOptions, TabularEnv
 from dp_envs.layouts.grid import MOVE_LABELS, Cell, Landmark, Move, neighbours
 from dp_envs.layouts.labels import Coordinates
 from dp_envs.layouts.layout import GridLayout
-from dp_envs.model.validation import check_size
 from dp_envs.narration.grid import GridNarrator
 from dp_envs.support import parameters
 
@@ -33,7 +32,7 @@ class SmallGridEnv(TabularEnv):
 
     def __init__(self, *, size: int = 4, gamma: float = 0.9, **options: Unpack[EnvOptions]) -> None:
         self.size = size = parameters.integer("size", size, 2)
-        check_size(size * size, len(Move), cause=f"size={size}")
+        check_fits((size * size, len(Move), 1), size * size * len(Move), f"size={size}")
         final = np.zeros(size * size, bool)
         final[[0, -1]] = True
         marks = Landmark.GOAL + Cell.FLOOR * (size * size - 2) + Landmark.GOAL

@@ -6,7 +6,7 @@ from typing import Unpack
 
 import numpy as np
 
-from dp_envs.core.episodic import episodic_model
+from dp_envs.core.episodic import check_fits, episodic_model
 from dp_envs.core.tabular_env import EnvOptions, TabularEnv
 from dp_envs.envs.sweep_robot.room import Room
 from dp_envs.envs.sweep_robot.words import RoomNarrator
@@ -14,7 +14,7 @@ from dp_envs.layouts.grid import MOVE_LABELS, OPPOSITE, Cell, Move, neighbours
 from dp_envs.layouts.labels import Coordinates
 from dp_envs.layouts.layout import GridLayout
 from dp_envs.model.mdp import MDP
-from dp_envs.model.validation import SUM_TOLERANCE, check_size
+from dp_envs.model.validation import SUM_TOLERANCE
 from dp_envs.support import parameters
 
 COURSE_LAYOUT = """
@@ -107,7 +107,8 @@ class SweepRobotEnv(TabularEnv):
     def _model(self) -> MDP:
         room = self.room
         n_states = room.shape[0] * room.shape[1]
-        check_size(n_states, len(Move), cause="this layout")
+        n_outcomes = n_states * len(Move) * sum(chance > 0 for chance in self.floor)
+        check_fits((n_states, len(Move), len(self.floor)), n_outcomes, "this layout")
         starts = room.holds(Cell.START) if room.holds(Cell.START).any() else room.holds(Cell.FLOOR)
         if not starts.any() or n_states < 2:
             raise ValueError("layout needs at least two cells, and a free one to start on")

@@ -10,6 +10,10 @@ from numpy.typing import ArrayLike
 from dp_envs.model import validation
 from dp_envs.model.factored import Factor, FactoredRows
 from dp_envs.model.table import Table, cells_legal_first, locate_cells
+from dp_envs.support.memory import require
+
+BYTES_PER_CELL = 48
+"""The most that reading takes for each state and action."""
 
 
 def read_factors(
@@ -33,7 +37,11 @@ def read_factors(
     n_actions = paid.shape[-1] if paid.ndim else 1
     shape = (n_states, n_actions)
     validation.check_size(*shape)
-    validation.check_size(math.prod(len(factor.transitions) for factor in parts), 1)
+    n_post_states = math.prod(len(factor.transitions) for factor in parts)
+    validation.check_size(n_post_states, 1)
+    n_numbers = n_post_states + 2 * sum(factor.transitions.size for factor in parts)
+    need = BYTES_PER_CELL * n_states * n_actions + 8 * n_numbers
+    require(need, f"a model of {n_states:,} states and {n_actions:,} actions")
     validation.check_shape("rewards", paid, shape)
     mask = playable = paid != -np.inf
     if action_mask is not None:
