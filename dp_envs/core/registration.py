@@ -12,11 +12,15 @@ from dp_envs.core.vector_env import TabularVectorEnv
 from dp_envs.layouts.moment import Info
 from dp_envs.model.mdp import MDP
 
+USUAL_TIME_LIMIT = 100
+
 # `TabularEnv` checks the order of calls itself, and each needless wrapper slows every step.
 _register = partial(gym.register, order_enforce=False, disable_env_checker=True)
 
 
-def register(env_id: str, path: str, defaults: Info | None = None, time_limit: int = 100) -> str:
+def register(
+    env_id: str, path: str, defaults: Info | None = None, time_limit: int | None = USUAL_TIME_LIMIT
+) -> str:
     """Register the `TabularEnv` at "module:Class" and its vector form, and return the id."""
     many = f"{__name__}:{path.replace(':', '.')}"
     _register(env_id, path, vector_entry_point=many, max_episode_steps=time_limit, kwargs=defaults)

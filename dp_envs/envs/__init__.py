@@ -10,5 +10,5 @@ ENV_IDS = (
     register("CarRental-v0", "dp_envs.envs.car_rental.rules:CarRentalEnv"),
     register("Dice18-v0", "dp_envs.envs.dice.rules:DiceEnv"),
     register("SmallGrid-v0", "dp_envs.envs.small_grid.rules:SmallGridEnv"),
-    register("CoinGambler-v0", "dp_envs.envs.coin_gambler.rules:CoinGamblerEnv", time_limit=1000),
+    register("CoinGambler-v0", "dp_envs.envs.coin_gambler.rules:CoinGamblerEnv", time_limit=None),
 )

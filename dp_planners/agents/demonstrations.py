@@ -47,7 +47,7 @@ def demonstrations(
         expert: Any policy that `evaluate` takes.
         episodes: How many to play.
         seed: Seeds the environment and the agent's own draws.
-        max_steps: Where to cut an episode short. By default the time limit, else 10,000.
+        max_steps: Where to cut an episode short. By default as for `rollout`.
     """
     played = rollout(env, expert, episodes=episodes, seed=seed, max_steps=max_steps)
     lengths = [len(episode.actions) for episode in played]

@@ -18,14 +18,23 @@ from dp_planners.analysis.graph import Graph
 from dp_planners.analysis.quotient import quotient
 from dp_planners.errors import NotConvergedError
 from dp_planners.numerics.linear import ChainSolver
+from dp_planners.objectives.horizon import Step
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.models import bellman_of
 from dp_planners.operators.pairs import Policy
+from dp_planners.operators.timetable import Timetable
+from dp_planners.solving.api import solve
 from dp_planners.solving.policies import depends_on_time
 from dp_planners.solving.solution import Solution
 
 _NEGLIGIBLE_PROBABILITY = 1e-18
 _RESIDUAL_OF_VISITS = 1e-14
+_MOST_STEPS_TO_COUNT = 100_000
+
+
+def is_endless(solution: Solution) -> bool:
+    """Whether it was solved with no time limit, or with one that was proven not to matter."""
+    return not isinstance(solution._result, Step)
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,28 +42,37 @@ class Diagnosis:
     mdp: MDP
     unmasked: MDP
     table: Policy
-    """The agent's `action_table`."""
+    """The agent's `played_table`."""
     optimum: Solution
     own_values: Floats
+    own_is_endless: bool
 
     def illegal_rate(self) -> float:
         illegal = np.where(self.mdp.action_mask.ravel(), 0.0, 1.0)
         if not depends_on_time(self.table) and not self._bellman.mean(illegal, self._at(0)).any():
             return 0.0
+        table: Policy | Timetable = self.table
+        if isinstance(table, Timetable) and self.mdp.action_mask[table.states, table.choices].all():
+            return 0.0
         steps = illegal_steps = 0.0
-        for policy, here in self._walk():
+        count = min(self.optimum.time_limit or DEFAULT_MAX_STEPS, _MOST_STEPS_TO_COUNT)
+        for policy, here in self._walk(count):
             steps += here.sum()
             illegal_steps += float(here.dot(self._bellman.mean(illegal, policy)))
         return float(illegal_steps / steps)
 
     def state_regrets(self) -> Floats:
-        if self.optimum.horizon is None:
+        bellman, optimum, limit = self._bellman, self.optimum, self.optimum.time_limit
+        if limit is None or (is_endless(optimum) and self.own_is_endless):
             return self._regrets_without_limit()
-        bellman, best = self._bellman, self.optimum.values
+        if is_endless(optimum):
+            # This agent may still be playing when time is short, unlike the optimum.
+            optimum = solve(optimum.mdp, gamma=optimum.gamma, horizon=limit)
         regrets = np.zeros(bellman.n_states)
-        for t, (policy, here) in enumerate(self._walk()):
-            q = bellman.q_values(best[t + 1]) if t + 1 < len(best) else bellman.rewards
-            regrets += bellman.gamma**t * here * np.maximum(best[t] - bellman.mean(q, policy), 0)
+        for t, (policy, here) in enumerate(self._walk(limit)):
+            best = optimum.at(t)
+            earned = bellman.mean(bellman.q_values(best.next_values), policy)
+            regrets += bellman.gamma**t * here * np.maximum(best.values - earned, 0)
         return regrets
 
     def _regrets_without_limit(self) -> Floats:
@@ -76,10 +94,10 @@ class Diagnosis:
         regrets[losing] = visits[losing] * (best[losing] - earned[losing])
         return regrets
 
-    def _walk(self) -> Iterator[tuple[Policy, Floats]]:
+    def _walk(self, count: int) -> Iterator[tuple[Policy, Floats]]:
         """Each step's policy, and the probability that an episode is then in each state."""
         here, timed = self.mdp.start, depends_on_time(self.table)
-        for t in range(self.optimum.horizon or DEFAULT_MAX_STEPS):
+        for t in range(count):
             if timed or t == 0:
                 policy = self._at(t)
                 advance = self._bellman.following(policy).storage.carry

@@ -14,10 +14,12 @@ from dp_envs.support import parameters
 from dp_envs.support.arrays import Flags
 from dp_planners.planners.base import PolicyLike
 from dp_planners.solving.asking import Predictor, called, is_agent
-from dp_planners.solving.policies import action_table, depends_on_time
+from dp_planners.solving.policies import depends_on_time, played_table
 from dp_planners.solving.problems import make_env
 
 DEFAULT_MAX_STEPS = 10_000
+STEPS_PER_STATE = 4
+"""Time enough to cross a room, however it winds."""
 
 Actor = Callable[[Any, int], Any]
 """(observation, time step) to an action."""
@@ -62,15 +64,22 @@ def rollout(
         agent: Any policy that `evaluate` takes. A plan with a horizon stops there.
         episodes: How many to play.
         seed: Seeds the environment and the agent's own draws.
-        max_steps: Where to cut an episode short. By default the time limit, else 10,000.
+        max_steps: Where to cut an episode short. By default the time limit, else 10,000
+            or four for each state, whichever is more.
     """
     episodes = parameters.integer("episodes", episodes, 1)
     seed = None if seed is None else parameters.integer("seed", seed)
     with playable(env) as env:
-        limit = time_limit(env) or DEFAULT_MAX_STEPS
+        limit = time_limit(env) or most_steps(env)
         limit = limit if max_steps is None else parameters.integer("max_steps", max_steps, 1)
         actor, horizon = actor_for(env, agent, agent_rng(seed))
         return list(_play(env, actor, episodes, seed, min(limit, horizon or limit)))
+
+
+def most_steps(env: Env) -> int:
+    """Where to cut short an episode that has no time limit."""
+    n_states = int(getattr(env.unwrapped.observation_space, "n", 0))
+    return max(DEFAULT_MAX_STEPS, STEPS_PER_STATE * n_states)
 
 
 def playable(env: Env | str | MDP) -> AbstractContextManager[Env]:
@@ -126,7 +135,7 @@ def actor_for(env: Env, agent: PolicyLike, rng: np.random.Generator) -> tuple[Ac
 
     state_of = StateReader(env)
     shape = state_of.count("a table of actions"), count_actions(env)
-    table = action_table(agent, np.broadcast_to(True, shape))
+    table = played_table(agent, np.broadcast_to(True, shape), time_limit(env))
     if depends_on_time(table):
         return lambda observation, t: _drawn(table[t, state_of(observation)], rng), len(table)
     return lambda observation, _: _drawn(table[state_of(observation)], rng), None

@@ -1,6 +1,7 @@
 """An agent's exact distance from the optimum, from the table and with no sampling."""
 
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -12,12 +13,13 @@ from dp_envs.interop.environment import Env, declared_start, name_of, table_owne
 from dp_envs.model.view import TableView
 from dp_envs.support import parameters
 from dp_envs.support.arrays import ROUNDOFF, Floats
-from dp_planners.agents.diagnosis import Diagnosis
+from dp_planners.agents.diagnosis import Diagnosis, is_endless
 from dp_planners.agents.rollout import playable
 from dp_planners.errors import NotConvergedError
 from dp_planners.planners.base import PolicyLike
-from dp_planners.solving.api import discount, evaluate, solve
-from dp_planners.solving.policies import action_table, as_seen_in, depends_on_time
+from dp_planners.proofs.accuracy import DEFAULT_TOL
+from dp_planners.solving.api import discount, evaluate, solve, solve_within
+from dp_planners.solving.policies import as_seen_in, depends_on_time, played_table
 from dp_planners.solving.problems import Problem
 from dp_planners.solving.solution import Solution
 
@@ -109,24 +111,22 @@ class Scorer:
     @cached_property
     def optimum(self) -> Solution:
         """The best use of every action that `step` accepts, within the time limit."""
-        return self._finely(partial(solve, self._mdp if self._strict else self._unmasked))
+        return self._solved(self._mdp if self._strict else self._unmasked)
 
     def __call__(self, agent: PolicyLike) -> Score:
         """The `Score` of `agent`, which is any policy that `evaluate` takes."""
-        table = action_table(as_seen_in(self._env, agent), self._mdp.action_mask)
+        table = played_table(as_seen_in(self._env, agent), self._mdp.action_mask, self.horizon)
         if depends_on_time(table) and len(table) < (self.horizon or np.inf):
             limit = "no time limit" if self.horizon is None else f"a limit of {self.horizon}"
             raise ValueError(
                 f"the agent has actions for {len(table)} steps, and the environment has {limit}. "
                 f"Plan for its limit, or make it with max_episode_steps={len(table)}"
             )
-        best, own = self.optimum, self._finely(partial(evaluate, self._unmasked, table))
+        best, own = self.optimum, self._solved(self._unmasked, table)
         start = self._mdp.start
         starts = start.nonzero()[0]
-        best_values, own_values = (each.at_start(each.values).take(starts) for each in (best, own))
-        # The copy lets a horizon's later steps be freed.
-        earned = own.at_start(own.values).copy()
-        diagnosis = Diagnosis(self._mdp, self._unmasked, table, best, earned)
+        best_values, own_values = best.values.take(starts), own.values.take(starts)
+        diagnosis = Diagnosis(self._mdp, self._unmasked, table, best, own.values, is_endless(own))
         if self._strict and diagnosis.illegal_rate():
             raise ValueError("the agent takes illegal actions, at which strict=True raises")
 
@@ -137,7 +137,7 @@ class Scorer:
         size = sum(
             np.abs(each[each > -np.inf]).max(initial=0) for each in (best_values, own_values)
         )
-        noise = best.error_bound + own.error_bound + (len(starts) + 2) * ROUNDOFF * float(size)
+        noise = self._error(best) + self._error(own) + (len(starts) + 2) * ROUNDOFF * float(size)
         return Score(
             expected_return=float(start[starts] @ own_values) if regret > noise else optimal,
             optimal_return=optimal,
@@ -148,15 +148,22 @@ class Scorer:
             _diagnosis=diagnosis,
         )
 
-    def _finely(self, run: Callable[..., Solution]) -> Solution:
-        """The default tolerance would hide a small regret, so it is the second choice."""
-        run = partial(run, gamma=self.gamma, horizon=self.horizon)
+    def _solved(self, mdp: MDP, policy: PolicyLike | None = None) -> Solution:
         if self.horizon is not None:
-            return run()
-        try:
-            return run(tol=_FINE_TOL)
-        except NotConvergedError:
-            return run()
+            return solve_within(mdp, self.horizon, self.gamma, policy)
+        run = partial(solve, mdp) if policy is None else partial(evaluate, mdp, policy)
+        # The default tolerance would hide a small regret, unless the returns are smaller still.
+        with suppress(NotConvergedError):
+            fine = run(gamma=self.gamma, tol=_FINE_TOL)
+            if self._error(fine) <= DEFAULT_TOL * abs(fine.values[self._mdp.start > 0]).max():
+                return fine
+            return min(fine, run(gamma=self.gamma), key=self._error)
+        return run(gamma=self.gamma)
+
+    def _error(self, solution: Solution) -> float:
+        """The bound of its expected return."""
+        start = self._mdp.start
+        return float(start[start > 0] @ solution.error_bounds[start > 0])
 
 
 def score(env: Problem, agent: PolicyLike, *, gamma: float | None = None) -> Score:

@@ -60,7 +60,7 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
     add("id", metavar="ID", help="any Gymnasium environment with a table: see dp-gym list")
     add("--set", **_PAIRS, help="a parameter of the environment; may be repeated")
     add("--map", type=Path, metavar="FILE", help="the robot's room")
-    add("--gamma", type=float, metavar="G", help="the discount (default: the problem's, else 1)")
+    add("--gamma", type=float, metavar="G", help="the discount; it sets the time limit aside")
     add("--horizon", type=int, metavar="N", help="plan for exactly this many steps")
     add("--criterion", choices=("return", "average"), default="return", help="what to maximise")
 

@@ -12,7 +12,7 @@ import gymnasium as gym
 import dp_planners as dp
 from dp_envs import ENV_IDS
 from dp_envs.interop import toy_text
-from dp_envs.interop.environment import Env
+from dp_envs.interop.environment import Env, time_limit
 from dp_envs.narration.wording import counted, signed
 from dp_envs.support.files import replacing
 from dp_envs.support.parameters import hint
@@ -73,6 +73,8 @@ def play(flags: Namespace) -> None:
 
     env, settings = _prepared(flags)
     solution = dp.solve(env, request.planner(flags, env), **settings)
+    if (limit := time_limit(env)) is not None and flags.max_steps is None:
+        flags.max_steps = limit
     if flags.record is not None or has_display():
         episodes = dp.play(env, solution, record=flags.record, **_episode_settings(flags))
     else:

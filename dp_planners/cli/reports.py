@@ -14,6 +14,7 @@ _FIELDS = (
     "converged",
     "gamma",
     "horizon",
+    "time_limit",
     "gain",
     "iterations",
     "sweeps",

@@ -16,6 +16,7 @@ from dp_planners.viewer.content.choices import (
     TEXTBOOK_PLANNER,
     configured,
     named_policy,
+    with_time_to_cross,
 )
 
 
@@ -32,7 +33,7 @@ def environment(flags: Namespace) -> Env:
     for key, default in _defaults(env).items():
         if isinstance(default, bool) and given.get(key, default) not in (True, False):
             raise ValueError(f"{key} must be True or False, not {given[key]!r}")
-    return env
+    return env if "max_episode_steps" in given else with_time_to_cross(env)
 
 
 def settings(flags: Namespace) -> Settings:

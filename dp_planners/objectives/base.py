@@ -12,6 +12,7 @@ from dp_planners.operators.choice import exploring
 from dp_planners.operators.exploration import epsilon_soft
 from dp_planners.operators.operator import rounding
 from dp_planners.operators.pairs import Policy, is_mixed
+from dp_planners.operators.timetable import Timetable
 from dp_planners.operators.vectors import largest_magnitude
 from dp_planners.planners.base import Planner
 from dp_planners.proofs.accuracy import Accuracy, Estimate
@@ -29,6 +30,7 @@ class Request(NamedTuple):
     evaluates: bool
     epsilon: float
     share_ties: bool
+    time_limit: int | None = None
 
 
 class Objective(ABC):
@@ -74,6 +76,8 @@ class Result(ABC):
     """Works out a solution's arrays on demand. The last axis of each is the states or the pairs."""
 
     gains: Floats | None = None
+    errors: Floats | None = None
+    """The bounds of one time step's values."""
     time_limit: int | None = None
     horizon: int | None = None
 
@@ -98,6 +102,18 @@ class Result(ABC):
 
     @abstractmethod
     def optimal(self) -> Flags: ...
+
+    def at(self, t: int) -> "Result":
+        """The same for one time step."""
+        return self
+
+    def next_values(self) -> Floats:
+        """The values that the Q values read."""
+        return self.values()
+
+    def timetable(self) -> Timetable | None:
+        """The pairs of each time step, if they change and the arrays hold only the first."""
+        return None
 
     def chosen_pairs(self) -> Ints:
         return self.best_pairs() if self.given is None else self.pairs.likeliest(self.given)

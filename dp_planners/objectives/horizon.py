@@ -1,46 +1,39 @@
 """The expected return of a fixed number of steps, by backward induction."""
 
 from collections.abc import Callable, Iterator
+from functools import cached_property
 
 import numpy as np
 
-from dp_envs.support.arrays import ROUNDOFF, Array, Flags, Floats, Ints
+from dp_envs.support import memory
+from dp_envs.support.arrays import Array, Flags, Floats, Ints
 from dp_planners.devices.cpu import Device
 from dp_planners.numerics.proposal import Proposal
-from dp_planners.objectives.base import (
-    Objective,
-    Request,
-    Result,
-    not_ruled_out,
-    require_plain_sweeps,
-)
-from dp_planners.operators.choice import ties
-from dp_planners.operators.vectors import largest_magnitude
+from dp_planners.objectives.base import Objective, Request, Result, require_plain_sweeps
+from dp_planners.objectives.induction import Induction, policy_at
+from dp_planners.operators.stage import Stage, shortfalls
+from dp_planners.operators.timetable import written_out
 from dp_planners.planners.auto import Auto
 from dp_planners.planners.base import Planner
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
 from dp_planners.planners.value_iteration import ValueIteration
 from dp_planners.proofs.accuracy import Estimate
-from dp_planners.proofs.bounds import centre_of, checked_backup
 
 MAX_VALUES = 1_000_000_000
+METHOD = "backward induction"
 
 
 class FiniteHorizon(Objective):
     """Step k of a run solves the last k steps, so only the last step has a finite bound."""
 
+    length: int
+
     def __init__(self, request: Request, device: Device) -> None:
         super().__init__(request, device)
-        horizon, policy, n_states = request.horizon or 0, request.policy, self.bellman.n_states
-        if horizon * max(n_states, 100) > MAX_VALUES:
-            raise ValueError(
-                f"horizon={horizon:,} is too long: the limit for this model is "
-                f"{MAX_VALUES // max(n_states, 100):,} steps. Leave it out for an endless one"
-            )
-        if policy is not None and policy.ndim > 1 and len(policy) < horizon:
-            raise ValueError(f"the policy has {len(policy)} steps, but horizon={horizon}")
-        self.length = self._solved_from = horizon
-        self._values, self._error = np.zeros((horizon + 1, n_states)), 0.0
+        self.length, policy = request.horizon or request.time_limit or 0, request.policy
+        if policy is not None and policy.ndim > 1 and len(policy) < self.length:
+            raise ValueError(f"the policy has {len(policy)} steps, but horizon={self.length}")
+        self.induction = Induction(request, device, self.length, self._stages_kept())
 
     @staticmethod
     def suits(request: Request) -> bool:
@@ -53,73 +46,120 @@ class FiniteHorizon(Objective):
                 "induction: use auto or value_iteration"
             )
         require_plain_sweeps(planner, "a horizon")
-        return self._backwards(values)
-
-    def _backwards(self, values: Floats) -> Iterator[Proposal]:
-        bellman = operator = self.device.place(self.bellman)
-        policy, error = self.request.policy, 0.0
-        for t in reversed(range(self._solved_from)):
-            if policy is not None and (policy.ndim > 1 or operator is bellman):
-                operator = bellman.following(policy[t] if policy.ndim > 1 else policy)
-            backup, rounding = checked_backup(operator, values)
-            # A backup enlarges no error, so the steps' roundings merely add up.
-            error = (bellman.gamma * error + rounding) * (1 + 4 * ROUNDOFF)
-            values = backup.values
-            self._values[t] = self.device.fetch(values)
-            self._solved_from, self._error = t, max(self._error, error)
-            yield Proposal(values, 1, None, backup.largest_change, t == 0, "backward induction")
+        return self._backwards()
 
     def estimate(self, proposal: Proposal) -> Estimate:
-        if self._solved_from:
+        if self.induction.steps < self.length:
             return Estimate()
-        return self.request.accuracy.judge(self._error, max(1.0, largest_magnitude(self._values)))
+        errors = self.induction.errors[:-1]
+        worst = errors.max(axis=0)
+        judged = self.request.accuracy.judge(worst, self.induction.scales(worst), exhausted=True)
+        return judged._replace(bounds=errors)
 
     def result(self, proposal: Proposal, estimate: Estimate, converged: bool) -> Result:
-        request, solved = self.request, slice(self._solved_from, self.length)
-        if (policy := request.policy) is not None:
-            policy = (
-                np.broadcast_to(policy, (request.horizon or 0, len(policy)))
-                if policy.ndim == 1
-                else policy
+        return Schedule(self.induction)
+
+    def _stages_kept(self) -> int:
+        if self.length > (most := MAX_VALUES // max(self.bellman.n_states, 100)):
+            raise ValueError(
+                f"horizon={self.length:,} is too long: the limit for this model is "
+                f"{most:,} steps. Leave it out for an endless one"
             )
-            request = request._replace(policy=policy[solved])
-        return _Schedule(request, self._values[self._solved_from :], self._error)
+        return self.length
+
+    def _backwards(self) -> Iterator[Proposal]:
+        induction, finished = self.induction, False
+        while not finished:
+            change = induction.advance()
+            finished = self._is_finished(change)
+            values = induction.stage(induction.steps).values
+            yield Proposal(values, 1, None, change, finished, METHOD)
+
+    def _is_finished(self, change: float) -> bool:
+        return self.induction.steps == self.length
 
 
-class _Schedule(Result):
-    horizon: int
+class Step(Result):
+    """One time step of a plan: the stage of that step, and the `later` one that it reads."""
 
-    def __init__(self, request: Request, values_to_the_end: Floats, bound: float) -> None:
-        super().__init__(request)
-        self._values, self._bound = values_to_the_end, bound
-        self.horizon = len(values_to_the_end) - 1
+    def __init__(self, request: Request, t: int, now: Stage, later: Stage) -> None:
+        super().__init__(request._replace(policy=policy_at(request, t)))
+        self._now, self._later, self.errors = now, later, now.errors
 
     def values(self) -> Floats:
-        return self._values[:-1].copy()
+        return self._now.values.copy()
+
+    def next_values(self) -> Floats:
+        return self._later.values.copy()
 
     def q_values(self) -> Floats:
-        return self._each_step(self.bellman.q_values)
-
-    def chosen_pairs(self) -> Ints:
-        if self.given is None:
-            return self.best_pairs()
-        return np.array([self.pairs.likeliest(policy) for policy in self.given])
+        return self.bellman.q_values(self._later.values)
 
     def best_pairs(self) -> Ints:
-        return self._each_step(lambda values: self.pairs.first_of(self._ties(values)))
-
-    def greedy(self) -> Flags:
-        return self._each_step(self._ties)
+        return self._now.pairs
 
     def optimal(self) -> Flags:
-        bellman = self.bellman
-        return self._each_step(
-            lambda values: not_ruled_out(bellman, bellman.q_values(values), values, self._bound)
-        )
+        possible = ~(shortfalls(self.bellman, self._later.values, self._later.errors) > 0)
+        if self.given is None:
+            possible[self._now.pairs] = True
+        return possible
 
-    def _ties(self, values: Floats) -> Flags:
-        q = self.bellman.q_values(values - centre_of(self.bellman, values))
-        return ties(self.bellman, q, self._bound / self.horizon)
+    def greedy(self) -> Flags:
+        """All the error is rounding, so what it cannot rule out is a tie."""
+        return self.optimal()
 
-    def _each_step(self, from_next_values: Callable[[Floats], Array]) -> Array:
-        return np.array([from_next_values(values) for values in self._values[1:]])  # type: ignore[return-value]
+
+class Schedule(Result):
+    """Every time step that an induction has solved and kept."""
+
+    horizon: int
+
+    def __init__(self, induction: Induction) -> None:
+        super().__init__(induction.request)
+        self.horizon, self._first = induction.steps, induction.length - induction.steps
+        rows = slice(-1 - self.horizon, None)
+        self._values, self._errors = induction.values[rows], induction.errors[rows]
+        self._changes, self._n_changes = induction.changes, len(induction.changes)
+
+    def at(self, t: int) -> Step:
+        now, later = (Stage(self._values[k], self._errors[k], self._chosen[t]) for k in (t, t + 1))
+        return Step(self.request, self._first + t, now, later)
+
+    def values(self) -> Floats:
+        memory.require(self._values.nbytes, "the values of every time step")
+        return self._values[:-1].copy()
+
+    def next_values(self) -> Floats:
+        return self._values[1:].copy()
+
+    def q_values(self) -> Floats:
+        return self._each_step(Step.q_values)
+
+    def chosen_pairs(self) -> Ints:
+        return self._chosen if self.given is None else self._each_step(Step.chosen_pairs)
+
+    def best_pairs(self) -> Ints:
+        return self._chosen
+
+    def weights(self) -> Floats:
+        return self._each_step(Step.weights)
+
+    def greedy(self) -> Flags:
+        return self._each_step(Step.greedy)
+
+    def optimal(self) -> Flags:
+        return self._each_step(Step.optimal)
+
+    @cached_property
+    def _chosen(self) -> Ints:
+        # The solution makes 64-bit actions of these.
+        memory.require(2 * self._values.nbytes, "the policy of every time step")
+        return written_out(self.horizon, self._changes[: self._n_changes])
+
+    def _each_step(self, part: Callable[[Step], Array]) -> Array:
+        first = part(self.at(0))
+        memory.require(2 * self.horizon * first.nbytes, "this array, for every time step,")
+        rows = np.empty((self.horizon, len(first)), first.dtype)
+        for t in range(self.horizon):
+            rows[t] = part(self.at(t))
+        return rows  # type: ignore[return-value]

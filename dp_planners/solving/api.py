@@ -3,23 +3,25 @@
 from collections.abc import Iterator
 from typing import Literal, TypedDict, Unpack
 
+import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dp_envs import MDP
+from dp_envs.interop.environment import time_limit
 from dp_envs.model import validation
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Floats
 from dp_planners.devices import DEVICES
-from dp_planners.objectives import OBJECTIVES
 from dp_planners.objectives.base import Request
 from dp_planners.operators.models import bellman_of
-from dp_planners.planners.auto import AutoEvaluation
+from dp_planners.planners.auto import Auto, AutoEvaluation
 from dp_planners.planners.base import Planner, PolicyLike
 from dp_planners.planners.registry import as_planner
 from dp_planners.proofs.accuracy import Accuracy
-from dp_planners.solving.driver import Run
-from dp_planners.solving.policies import FORMS, action_table, as_seen_in, over_pairs
+from dp_planners.solving.job import Job
+from dp_planners.solving.long_limits import within_limit
+from dp_planners.solving.policies import FORMS, as_seen_in, over_pairs, played_table
 from dp_planners.solving.problems import Problem, as_mdp, make_env
 from dp_planners.solving.solution import Solution
 
@@ -50,6 +52,9 @@ def solve(
 ) -> Solution:
     """The optimal values and policy, with a proven bound on their error.
 
+    If neither you nor the environment gives a gamma, the default planner plans for what the
+    environment pays within its time limit. Pass `gamma=1` to solve the table, with no limit.
+
     Args:
         problem: An environment, its id, an `MDP` or a `P` table.
         planner: A name from `planner_names()`, or a `Planner`.
@@ -67,11 +72,15 @@ def solve(
         UnboundedError: At gamma 1, some policy gains without end.
         ValueError: An input is refused.
     """
-    run = _prepare(
+    problem = make_env(problem) if isinstance(problem, str) else problem
+    job = _prepare(
         problem, planner, gamma, tol, horizon, criterion, initial_values, max_iterations, device
     )
-    (solution,) = run.solutions(every_step=False)
-    return solution
+    told = (gamma, job.mdp.gamma, horizon) != (None, None, None) or criterion != "return"
+    limit = time_limit(problem) if isinstance(problem, gym.Env) else None
+    if told or limit is None or type(job.planner) is not Auto:
+        return job.solution()
+    return within_limit(job, limit)
 
 
 def iterate(
@@ -79,12 +88,14 @@ def iterate(
 ) -> Iterator[Solution]:
     """Like `solve`, but yields an independent `Solution` after each sweep or improvement.
 
+    It studies the table, and takes no notice of an environment's time limit.
+
     Args:
         problem: An environment, its id, an `MDP` or a `P` table.
         planner: A name from `planner_names()`, or a `Planner`.
         **settings: The keyword arguments of `solve`.
     """
-    return _prepare(problem, planner, **settings).solutions(every_step=True)
+    return _prepare(problem, planner, **settings).run().solutions(every_step=True)
 
 
 def evaluate(
@@ -114,6 +125,12 @@ def evaluate(
     return solve(problem, planner, gamma=gamma, tol=tol, horizon=horizon, device=device)
 
 
+def solve_within(mdp: MDP, limit: int, gamma: float, policy: PolicyLike | None = None) -> Solution:
+    """The best plan, or a `policy`'s values, for episodes that are cut off after `limit` steps."""
+    planner = Auto() if policy is None else AutoEvaluation(policy)
+    return within_limit(_prepare(mdp, planner, gamma), limit)
+
+
 def discount(mdp: MDP, gamma: float | None) -> float:
     """The caller's gamma, else the model's own, else 1."""
     if gamma is not None:
@@ -131,7 +148,7 @@ def _prepare(
     initial_values: ArrayLike | Solution | None = None,
     max_iterations: int | None = None,
     device: str = "cpu",
-) -> Run:
+) -> Job:
     planner = as_planner(planner)
     parameters.one_of("criterion", criterion, "return", "average")
     parameters.one_of("device", device, *DEVICES)
@@ -151,7 +168,8 @@ def _prepare(
     bellman = bellman_of(mdp, 1.0 if criterion == "average" else discount(mdp, gamma))
     given, policy = goal.initial_policy if goal.policy is None else goal.policy, None
     if given is not None:
-        policy = over_pairs(action_table(as_seen_in(problem, given), mdp.action_mask), mdp)
+        table = played_table(as_seen_in(problem, given), mdp.action_mask, horizon)
+        policy = over_pairs(table, mdp)
     request = Request(
         bellman,
         accuracy,
@@ -162,9 +180,7 @@ def _prepare(
         goal.epsilon,
         goal.share_ties,
     )
-    kind = next(each for each in OBJECTIVES if each.suits(request))
-    place = DEVICES[device](kind.beyond_backups if planner.synchronous else type(planner).__name__)
-    return Run(mdp, kind(request, place), planner, start, max_iterations)
+    return Job(mdp, request, planner, start, max_iterations, device)
 
 
 def _start(given: ArrayLike | Solution | None, n_states: int) -> Floats:

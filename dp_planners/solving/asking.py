@@ -29,7 +29,7 @@ def as_array(answer: Any) -> Any:
 def called(function: Any, observation: Any) -> NDArray[Any]:
     """A function's action as a 0-d array, or its probability for each action."""
     answer = function(observation)
-    if isinstance(answer, tuple) and len(answer) == 2 and answer[1] is None:
+    if isinstance(answer, tuple) and len(answer) == 2 and isinstance(answer[1], tuple | None):
         answer = answer[0]  # The function is a model's predict.
     return np.array(as_array(answer)).squeeze()
 

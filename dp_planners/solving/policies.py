@@ -10,6 +10,7 @@ from dp_envs import MDP
 from dp_envs.interop.observations import Observer
 from dp_envs.model import validation
 from dp_envs.support.arrays import Flags, Floats, Ints
+from dp_planners.operators.timetable import Timetable
 from dp_planners.solving.asking import Observing, as_array, is_agent
 from dp_planners.solving.solution import Solution
 
@@ -45,6 +46,21 @@ def action_table(policy: Any, mask: Flags) -> Ints | Floats:
     return _checked_table(table, *mask.shape)
 
 
+def played_table(policy: Any, mask: Flags, limit: int | None) -> Any:
+    """The `action_table` for an episode of at most `limit` steps, or a `Timetable` of actions.
+
+    A plan for a time limit goes by the steps that are left. Given more time than it was made for,
+    it acts as at its first step.
+    """
+    if isinstance(policy, Timetable):
+        return policy
+    table = action_table(policy, mask)
+    timetable = policy._timetable if isinstance(policy, Solution) else None
+    if timetable is None or limit is None or limit > len(timetable):
+        return table
+    return timetable.ending(limit)
+
+
 def as_seen_in(problem: Any, policy: Any) -> Any:
     """The policy, such that if it is asked, it is shown what the environment would show it."""
     if isinstance(problem, gym.Env) and is_agent(policy):
@@ -56,19 +72,24 @@ def depends_on_time(table: NDArray[Any]) -> bool:
     return table.ndim == (3 if table.dtype.kind == "f" else 2)
 
 
-def over_pairs(table: NDArray[Any], mdp: MDP) -> Any:
+def over_pairs(table: NDArray[Any] | Timetable, mdp: MDP) -> Any:
     """An `action_table` as chosen pairs or pair weights. It must keep to legal actions."""
     mask, first_pair = mdp.action_mask, mdp.table.first_pair[:-1]
-    states = np.arange(mdp.n_states)
+    if isinstance(table, Timetable):
+        return table.with_choices(_pairs_of(mdp, table.states, table.choices))
     if table.dtype.kind == "f":
         illegal = (table > 0) & ~mask
         _refuse_illegal(mdp, *illegal.nonzero()[-2:])
         weights = table[..., mask]
         weights[..., first_pair] += table.sum(axis=-1, where=illegal)
         return weights
-    legal = mask[states, table]
-    _refuse_illegal(mdp, (~legal).nonzero()[-1], table[~legal])
-    return np.where(legal, mdp.table.row_numbers[states, table], first_pair)
+    return _pairs_of(mdp, np.broadcast_to(np.arange(mdp.n_states), table.shape), table)
+
+
+def _pairs_of(mdp: MDP, states: Ints, actions: Ints) -> Ints:
+    legal = mdp.action_mask[states, actions]
+    _refuse_illegal(mdp, states[~legal], actions[~legal])
+    return np.where(legal, mdp.table.row_numbers[states, actions], mdp.table.first_pair[states])
 
 
 def _refuse_illegal(mdp: MDP, states: Ints, actions: Ints) -> None:

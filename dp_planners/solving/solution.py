@@ -1,7 +1,7 @@
 """The result of planning, and of every step on the way."""
 
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pkgutil import resolve_name
 from typing import SupportsIndex
@@ -13,6 +13,7 @@ from dp_envs import MDP
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Array, Flags, Floats, Ints
 from dp_planners.objectives.base import Result
+from dp_planners.operators.timetable import Timetable
 
 # Jupyter asks the object itself, so the viewer is named here, and loaded only then.
 _PICTURE = "dp_planners.viewer.drawing.plots:png_of"
@@ -22,8 +23,9 @@ _PICTURE = "dp_planners.viewer.drawing.plots:png_of"
 class Solution:
     """Values and a policy. No value is further from the true one than `error_bound`.
 
-    With a horizon, every array gains a first axis: the time step. With `criterion="average"`,
-    `values` is the bias and the bound is on `gain`. `solve`, `iterate` and `evaluate` make these.
+    With a horizon, every array gains a first axis: the time step. With a `time_limit`, the arrays
+    hold the first step. With `criterion="average"`, `values` is the bias and the bound is on
+    `gain`. `solve`, `iterate` and `evaluate` make these.
 
     Attributes:
         mdp: The model that was solved.
@@ -94,6 +96,11 @@ class Solution:
         return self._result.values()
 
     @cached_property
+    def next_values(self) -> Floats:
+        """The values that `q_values` reads: `values`, or where time counts, the next step's."""
+        return self._result.next_values()
+
+    @cached_property
     def q_values(self) -> Floats:
         """Shape (S, A), with -inf where the action is illegal."""
         return self._by_action(self._result.q_values(), -np.inf)
@@ -101,7 +108,7 @@ class Solution:
     @cached_property
     def policy(self) -> Ints:
         """Shape (S,): the action to take. For an evaluated policy, its likeliest action."""
-        return self.mdp.table.actions[self._result.chosen_pairs()].astype(np.int64)
+        return self.mdp.table.actions.astype(np.int64)[self._result.chosen_pairs()]
 
     @cached_property
     def optimal_actions(self) -> Flags:
@@ -124,18 +131,29 @@ class Solution:
         """An `array` of this solution, without the time axis that a horizon adds."""
         return array if self.horizon is None else array[0]
 
+    def at(self, t: int | None) -> "Solution":
+        """The solution at time step `t`, with no time axis. If time does not count, itself."""
+        t = self._time(t)
+        if (result := self._result.at(t)) is self._result:
+            return self
+        bounds = result.errors if self.converged and result.errors is not None else self.error_bound
+        return replace(self, _bounds=bounds, _result=result)
+
     def plan(self, observation: SupportsIndex, t: int | None = None) -> int:
-        """The action for an `observation`, and with a horizon, for time step `t`."""
-        return int(self.policy[self._place(observation, t)])
+        """The action for an `observation`, and where time counts, for time step `t`."""
+        place = self._place(observation, t)
+        if self._timetable is None:
+            return int(self.policy[place])
+        return int(self._timetable[self._time(t), place[0]])
 
     __call__ = plan
 
     def value_of(self, label: Hashable, t: int | None = None) -> float:
-        """The value of the state with this `label`; with a horizon, at time `t`."""
-        return float(self.values[self._place(self.mdp.state_index(label), t)])
+        """The value of the state with this `label`; where time counts, at step `t`."""
+        return float(self.at(t).values[self.mdp.state_index(label)])
 
     def action_of(self, label: Hashable, t: int | None = None) -> Hashable:
-        """The label of the action for the state with this `label`; with a horizon, at time `t`."""
+        """The label of the action for the state with this `label`, at time step `t`."""
         return self.mdp.action_labels[self.plan(self.mdp.state_index(label), t)]
 
     def predict(
@@ -149,7 +167,7 @@ class Solution:
 
         Args:
             observation: A state, or an array of them.
-            state: With a horizon, it carries the time step.
+            state: Where time counts, it carries the time step.
             episode_start: Which episodes have just begun.
             deterministic: Whether a policy that acts at random takes its likeliest action.
         """
@@ -160,11 +178,14 @@ class Solution:
                 f"not {observation!r:.80}"
             )
         place: tuple[Ints, ...] = (states,)
-        if self.horizon is not None:
+        if self.horizon is not None or self._timetable is not None:
             t = np.zeros(states.shape, int) if state is None else state[0]
             if episode_start is not None:
                 t = np.where(np.reshape(episode_start, states.shape), 0, t)
-            if (t >= self.horizon).any():
+            if (timetable := self._timetable) is not None:
+                actions = timetable[np.where(t < len(timetable), t, 0), states]
+                return np.asarray(actions), (np.asarray(t + 1),)
+            if (t >= (self.horizon or 0)).any():
                 raise ValueError(f"the episode has outlasted the plan's horizon of {self.horizon}")
             place, state = (t, states), (np.asarray(t + 1),)
         if deterministic or self.deterministic:
@@ -172,11 +193,24 @@ class Solution:
         draws = np.random.default_rng().multinomial(1, self.action_probabilities[place])
         return np.asarray(draws.argmax(axis=-1)), state
 
+    @cached_property
+    def _timetable(self) -> Timetable | None:
+        """The actions of each time step, if they change within the `time_limit`."""
+        pairs = self._result.timetable()
+        return pairs and pairs.with_choices(self.mdp.table.actions[pairs.choices].astype(np.int64))
+
+    def _time(self, t: int | None) -> int:
+        """Past its time limit, a plan acts as at the first step."""
+        if self.horizon is not None:
+            return parameters.integer("t, the time step,", t, 0, self.horizon - 1)
+        if t is None or self.time_limit is None:
+            return 0
+        t = parameters.integer("t, the time step,", t, 0)
+        return t if t < self.time_limit else 0
+
     def _place(self, state: SupportsIndex, t: int | None) -> tuple[int, ...]:
         state = parameters.integer("the observation", state, 0, self.mdp.n_states - 1)
-        if self.horizon is None:
-            return (state,)
-        return parameters.integer("t, the time step,", t, 0, self.horizon - 1), state
+        return (state,) if self.horizon is None else (self._time(t), state)
 
     def _by_action(self, by_pair: Array, illegal: float) -> Array:
         mask = self.mdp.action_mask
@@ -191,6 +225,8 @@ class Solution:
         criterion = f"gamma={self.gamma:.15g}" if self.gain is None else f"gain={self.gain:.6g}"
         if self.horizon is not None:
             criterion += f", horizon={self.horizon}"
+        if self.time_limit is not None:
+            criterion += f", time_limit={self.time_limit}"
         return (
             f"Solution({self.mdp.n_states:,} states, {criterion}, converged={self.converged}, "
             f"error_bound={self.error_bound:.2g}, iterations={self.iterations}, "

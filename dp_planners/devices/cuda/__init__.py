@@ -9,9 +9,11 @@ from dp_planners.devices.cuda.availability import require_gpu
 from dp_planners.errors import DeviceError
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.operator import Operator
+from dp_planners.operators.stage import Stage
 
 if TYPE_CHECKING:
     from dp_planners.devices.cuda.memory import Workspace
+    from dp_planners.devices.cuda.operator import CudaOperator
 
 OnDevice = Any
 """A `memory.Vector`, which stands in for a NumPy array wherever only sums are taken."""
@@ -29,6 +31,7 @@ class CudaDevice(Device):
             )
         require_gpu()
         self._placed: dict[Bellman, Operator] = {}
+        self._staged: tuple[Bellman, CudaOperator] | None = None
 
     def place(self, bellman: Bellman) -> Operator:
         from dp_planners.devices.cuda.operator import CudaOperator
@@ -36,6 +39,14 @@ class CudaDevice(Device):
         if bellman not in self._placed:
             self._placed[bellman] = CudaOperator(bellman, self._workspace, self)
         return self._placed[bellman]
+
+    def step_back(self, bellman: Bellman, later: Stage, share: float, out: Stage) -> None:
+        from dp_planners.devices.cuda.operator import CudaOperator
+
+        # Only the newest is kept, since a policy may have another chain for every step.
+        if self._staged is None or self._staged[0] is not bellman:
+            self._staged = bellman, CudaOperator(bellman, self._workspace, self)
+        self._staged[1].step_back(later, share, out)
 
     def own(self, values: OnDevice) -> OnDevice:
         return self._workspace.holding(values)

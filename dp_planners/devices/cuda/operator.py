@@ -1,16 +1,18 @@
 """Synchronous backups of a model that is copied to the GPU once."""
 
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from dp_envs.support.arrays import Floats, Ints
-from dp_planners.devices.cuda import kernels
+from dp_planners.devices.cuda import kernels, stage_kernel
 from dp_planners.devices.cuda.memory import Vector, Workspace
 from dp_planners.operators.bellman import Bellman, can_be_listed, entries_of, is_sparse
 from dp_planners.operators.operator import Backup, Operator
 from dp_planners.operators.pairs import Policy
+from dp_planners.operators.stage import NONE_CANCELLED, Stage, stage_precision
 from dp_planners.operators.vectors import Reductions
 
 _WARP = 32
@@ -51,6 +53,24 @@ class CudaOperator(Operator):
         )
         new_values.extremes = -below, above
         return Backup(new_values, pairs, -fall, rise)
+
+    def step_back(self, later: Stage, share: float, out: Stage) -> None:
+        workspace, types = self._workspace, (np.float64, np.float64, np.int32)
+        vectors = [workspace.vector(self.n_states, each) for each in (*types, *types[:2])]
+        values, errors, pairs, new_values, new_errors = arrays = [each.array for each in vectors]
+        for array, given, dtype in zip((values, errors, pairs), later, types, strict=True):
+            array.copy_to_device(np.ascontiguousarray(given, dtype))
+        model = self._first_pair.array, *self._rows, self._cancelled, self.gamma
+        workspace.launch(
+            stage_kernel.decide_all, *model, stage_precision(self._host), share, *arrays
+        )
+        for array, wanted in zip((new_values, new_errors, pairs), out, strict=True):
+            array.copy_to_host(wanted)
+
+    @cached_property
+    def _cancelled(self) -> kernels.DeviceArray:
+        cancelled = self._host.cancelled
+        return self._workspace.upload(NONE_CANCELLED if cancelled is None else cancelled)
 
     def following(self, policy: Policy | Vector) -> Operator:
         if not isinstance(policy, Vector):

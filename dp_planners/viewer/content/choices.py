@@ -1,14 +1,18 @@
 """Turns what a person chooses, by flag or by key, into a planner and an environment."""
 
 import dataclasses
+from copy import copy
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from dp_envs import TabularEnv
-from dp_envs.interop.environment import Env
+from dp_envs.core.registration import USUAL_TIME_LIMIT
+from dp_envs.interop.environment import Env, time_limit
+from dp_envs.layouts.layout import GridLayout
 from dp_envs.support.parameters import hint
+from dp_planners.agents.rollout import STEPS_PER_STATE
 from dp_planners.planners.base import Planner, PolicyLike
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
 from dp_planners.planners.registry import as_planner
@@ -22,6 +26,35 @@ def as_env(problem: Problem) -> Env:
     if isinstance(problem, str):
         return make_env(problem)
     return problem if isinstance(problem, gym.Env) else TabularEnv(as_mdp(problem))
+
+
+def with_time_to_cross(env: Env) -> Env:
+    """The environment, with a longer limit if it is a room too large for the usual one.
+
+    Where it names no gamma, the limit is part of the problem, and stays.
+    """
+    bare = env.unwrapped
+    if (
+        not isinstance(bare, TabularEnv)
+        or not isinstance(bare.mdp.layout, GridLayout)
+        or bare.gamma is None
+        or not time_limit(env) == USUAL_TIME_LIMIT < STEPS_PER_STATE * bare.mdp.n_states
+    ):
+        return env
+    return _with_limit(env, STEPS_PER_STATE * bare.mdp.n_states)
+
+
+def _with_limit(env: Env, limit: int) -> Env:
+    """Copies of the wrappers, so that the caller's keep their limit."""
+    if not isinstance(env, gym.Wrapper):
+        return env
+    inner = _with_limit(env.env, limit)
+    if type(env) is gym.wrappers.TimeLimit:
+        return gym.wrappers.TimeLimit(inner, limit)
+    if inner is not env.env:
+        env = copy(env)
+        env.env = inner
+    return env
 
 
 def sweeps_q(planner: str | Planner) -> bool:

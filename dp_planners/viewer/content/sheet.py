@@ -20,7 +20,7 @@ _MOST_DOUBTS = 2500
 class Sheet:
     """A solution at one time step, or the zeros before the first sweep.
 
-    A backup reads `next_values`: `values`, or with a horizon those of the next time step.
+    A backup reads `next_values`: `values`, or where time counts, those of the next time step.
     """
 
     values: Floats
@@ -31,12 +31,9 @@ class Sheet:
 
     @classmethod
     def of(cls, solution: Solution, t: int = 0) -> Self:
-        values, q, best = solution.values, solution.q_values, solution.greedy_actions
-        legal = solution.mdp.action_mask
-        if solution.horizon is None:
-            return cls(values, q, _ties(solution) if solution.converged else best, legal, values)
-        later = values[t + 1] if t + 1 < solution.horizon else np.zeros_like(values[t])
-        return cls(values[t], q[t], best[t], legal, later)
+        now = solution.at(t)
+        best = _ties(now) if now.converged else now.greedy_actions
+        return cls(now.values, now.q_values, best, now.mdp.action_mask, now.next_values)
 
     @classmethod
     def as_played(cls, solution: Solution, t: int = 0) -> Self:
@@ -44,8 +41,7 @@ class Sheet:
         sheet = cls.of(solution, t)
         if not solution.evaluated:
             return sheet
-        chances = solution.action_probabilities
-        return replace(sheet, best=(chances if solution.horizon is None else chances[t]) > 0)
+        return replace(sheet, best=solution.at(t).action_probabilities > 0)
 
     @classmethod
     def blank(cls, mdp: MDP) -> Self:
@@ -81,16 +77,28 @@ def _may_catch_up(solution: Solution, state: int, action: int) -> bool:
     return (1 - gamma) * (q[state].max() - q[state, action] - gamma * once) <= gamma**2 * lasting
 
 
-def start_value(solution: Solution) -> float:
-    start = solution.mdp.start
-    return float(start[start > 0] @ solution.at_start(solution.values)[start > 0])
+def return_words(solution: Solution) -> str | None:
+    """The expected return, with all that sets it apart from an episode's mean total reward."""
+    if (mean := solution.expected_return) is None:
+        return None
+    if solution.time_limit is not None:
+        notes = [f"within the time limit of {counted(solution.time_limit, 'step')}"]
+    elif solution.horizon is not None:
+        notes = [f"over {counted(solution.horizon, 'step')}"]
+    else:
+        notes = ["with no time limit"]
+    notes = ["discounted"] * (solution.gamma < 1) + notes
+    notes += ["an estimate that has not converged"] * (not solution.converged)
+    figure = f"{mean:.6g}" if 0 < abs(mean) < 1e-3 and solution.converged else f"{mean:z.6f}"
+    return f"Expected return from the start: {figure} ({', '.join(notes)})"
 
 
 def criterion_words(solution: Solution) -> str:
     if solution.gain is not None:
         return f"average reward {solution.gain:.6g} a step"
     horizon = "" if solution.horizon is None else f", horizon {solution.horizon:,}"
-    return f"gamma {solution.gamma:.12g}{horizon}"
+    limit = "" if solution.time_limit is None else f", time limit {solution.time_limit:,}"
+    return f"gamma {solution.gamma:.12g}{horizon}{limit}"
 
 
 def method_words(solution: Solution) -> str:

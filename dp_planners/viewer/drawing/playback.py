@@ -8,7 +8,7 @@ from PIL import Image
 from pygame import Rect, Surface
 
 from dp_envs import Moment, TabularEnv
-from dp_envs.interop.environment import Env
+from dp_envs.interop.environment import Env, time_limit
 from dp_envs.layouts.layout import GridLayout
 from dp_envs.narration.narrator import Narrator
 from dp_envs.rendering import GridScene, PlainScene, Scene, Window, draw_text, has_display
@@ -19,7 +19,7 @@ from dp_planners.planners.base import PolicyLike
 from dp_planners.solving.api import evaluate, solve
 from dp_planners.solving.problems import Problem
 from dp_planners.solving.solution import Solution
-from dp_planners.viewer.content.choices import as_env
+from dp_planners.viewer.content.choices import as_env, with_time_to_cross
 from dp_planners.viewer.content.sheet import Sheet, short
 from dp_planners.viewer.content.witness import Witness
 from dp_planners.viewer.drawing.grid import GridPanel
@@ -50,13 +50,14 @@ def play(
         record: A .gif, .webp or .png file to write, in place of opening a window.
         episodes: How many to play.
         seed: Seeds the environment and the agent's own draws.
-        max_steps: Where to cut an episode short. By default the time limit, else 10,000.
+        max_steps: Where to cut an episode short. By default as for `rollout`, but in a large
+            room the usual time limit grows to four steps for each cell.
     """
     if record is not None:
         check_path(record, moving=True)
     elif not has_display():
         raise ValueError("there is no display: pass record='rollout.gif' to write an animation")
-    env = Witness(as_env(problem))
+    env = Witness(with_time_to_cross(as_env(problem)))
     solution = solve(env) if agent is None else agent
     if not isinstance(solution, Solution):
         solution = evaluate(env, solution)
@@ -79,6 +80,7 @@ class Theatre:
     def __init__(self, env: Env, solution: Solution) -> None:
         self._solution, self._layout = solution, solution.mdp.layout
         self._sheet_at = lru_cache(maxsize=1)(partial(Sheet.as_played, solution))
+        self._limit = time_limit(env)
         self._floor: GridPanel | None = None
         self._scene: Scene[Narrator]
         bare, layout = env.unwrapped, self._layout
@@ -95,8 +97,8 @@ class Theatre:
         self.size = Scene.size[0] + (0 if self._floor else _SIDE_WIDTH), Scene.size[1]
 
     def draw(self, surface: Surface, moment: Moment) -> None:
-        horizon = self._solution.horizon
-        sheet = self._sheet_at(0 if horizon is None else min(moment.steps, horizon - 1))
+        horizon, t = self._solution.horizon, self._time(moment.steps)
+        sheet = self._sheet_at(t)
         if floor := self._floor:
             self._scene.draw(surface, moment, partial(self._draw_floor, floor, sheet, moment.state))
         else:
@@ -108,8 +110,8 @@ class Theatre:
             panel.draw(surface, sheet)
             if not moment.terminated:
                 panel.draw_agent(surface, moment.state)
-        if not moment.terminated and moment.steps != horizon:
-            action = self._scene.narrator.action_name(self._solution(moment.state, moment.steps))
+        if not moment.terminated and moment.steps not in (horizon, self._limit):
+            action = self._scene.narrator.action_name(self._solution(moment.state, t))
             plan = f"    Next: {action}" if self._solution.deterministic else ""
             note, area = f"Value {short(sheet.values[moment.state], 7)}{plan}", Scene.note_area
             place = surface.width - Scene.stage.left, area.centery
@@ -133,6 +135,15 @@ class Theatre:
                 if window.closed:
                     break
         return begun
+
+    def _time(self, steps: int) -> int:
+        """The plan's own time step, as `rollout` reckons it."""
+        horizon, own = self._solution.horizon, self._solution.time_limit
+        if horizon is not None:
+            return min(steps, horizon - 1)
+        if own is None or self._limit is None or self._limit > own:
+            return 0
+        return min(own - self._limit + steps, own - 1)
 
     def _draw_floor(self, floor: GridPanel, sheet: Sheet, state: int, surface: Surface) -> None:
         has_own_legend = isinstance(self._scene, GridScene)

@@ -44,10 +44,10 @@ def plot(
         solution: A `Solution`, or a problem, which is solved first.
         path: Where to save it too, in the format that its suffix names.
         q: Whether to show Q in place of V.
-        t: With a horizon, the time step to show.
+        t: With a horizon or a time limit, the time step to show.
     """
     solution = solution if isinstance(solution, Solution) else solve(solution)
-    t = parameters.integer("t", t, 0, (solution.horizon or 1) - 1)
+    t = parameters.integer("t", t, 0, (solution.horizon or solution.time_limit or 1) - 1)
     surface, area = _page(_SIZE, solution, t)
     for panel in panels(solution.mdp.layout, area, q=q):
         panel.draw(surface, Sheet.of(solution, t))
@@ -153,7 +153,7 @@ def _policy_iteration(layout: Layout) -> Planner:
 def _page(size: tuple[int, int], solution: Solution, t: int = 0) -> tuple[Surface, Rect]:
     surface = Surface(size, depth=32)
     surface.fill(PAPER)
-    time = "" if solution.horizon is None else f", time step {t}"
+    time = f", time step {t}" if solution.horizon or solution.time_limit else ""
     settings = f"{method_words(solution)}, {criterion_words(solution)}{time}"
     draw_header(surface, solution.mdp.layout.title, settings, progress_words(solution))
     return surface, Rect(20, _HEADER, size[0] - 40, size[1] - _HEADER - 12)

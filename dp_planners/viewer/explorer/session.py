@@ -12,7 +12,7 @@ import numpy as np
 from dp_envs import MDP, Cell, Room, TabularEnv
 from dp_envs.interop.environment import time_limit
 from dp_envs.support.files import FilePath
-from dp_planners.agents.rollout import DEFAULT_MAX_STEPS
+from dp_planners.agents.rollout import most_steps
 from dp_planners.planners.base import Planner
 from dp_planners.planners.registry import planner_names
 from dp_planners.solving.api import Settings, discount, iterate, solve
@@ -24,6 +24,7 @@ from dp_planners.viewer.content.choices import (
     configured,
     option_names,
     sweeps_q,
+    with_time_to_cross,
 )
 from dp_planners.viewer.content.sheet import Sheet
 from dp_planners.viewer.explorer.planning import Planning
@@ -65,7 +66,8 @@ class Session:
         self.speed, self.running = 4, False
         self.walk: Walk | None = None
         self._awaited_walk: Callable[[Solution], Walk] | None = None
-        self._limit, self._rng = time_limit(env) or DEFAULT_MAX_STEPS, np.random.default_rng(seed)
+        self._limit = time_limit(with_time_to_cross(env)) or most_steps(env)
+        self._rng = np.random.default_rng(seed)
         self._planners = {name: configured(name) for name in [*planner_names(), EVALUATION]}
         self.planner = given = configured(planner)
         same_kind = (name for name, each in self._planners.items() if type(each) is type(given))

@@ -6,8 +6,8 @@ from typing import NamedTuple, Unpack
 
 from dp_planners.planners.base import Planner
 from dp_planners.planners.registry import as_planner, planner_names
-from dp_planners.solving.api import Settings, solve
-from dp_planners.solving.problems import Problem
+from dp_planners.solving.api import Settings, discount, solve
+from dp_planners.solving.problems import Problem, as_mdp
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.choices import as_env
 from dp_planners.viewer.text.tables import text_table
@@ -52,7 +52,7 @@ def compare(
     planners: Iterable[str | Planner] | Mapping[str, str | Planner] | None = None,
     **settings: Unpack[Settings],
 ) -> Comparison:
-    """Time `solve` with each of several planners.
+    """Time `solve` with each of several planners, on the table: no time limit counts.
 
     A planner that fails has its reason listed. If all do, the first one's error is raised.
 
@@ -70,6 +70,9 @@ def compare(
         chosen = [_named(each) for each in (planner_names() if planners is None else planners)]
     if not chosen:
         raise ValueError("planners must name at least one planner")
+    if settings.get("gamma") is None and settings.get("criterion") != "average":
+        # Otherwise auto alone would plan for the time limit.
+        settings["gamma"] = discount(as_mdp(env), None)
     trials, errors = Comparison(), []
     for name, planner in chosen:
         try:

@@ -18,7 +18,7 @@ from dp_planners.viewer.content.sheet import (
     criterion_words,
     method_words,
     progress_words,
-    start_value,
+    return_words,
 )
 
 _ARROWS = {Move.LEFT: "<", Move.UP: "^", Move.DOWN: "v", Move.RIGHT: ">"}
@@ -41,11 +41,11 @@ def describe(solution: Solution | Problem, *, q: bool = False) -> str:
         f"{layout.title}: {size}, {criterion_words(solution)}",
         f"{method_words(solution)}: {progress_words(solution)}",
     ]
-    if solution.gain is None:
-        heading.append(f"Expected return from the start: {start_value(solution):z.6f}")
-    else:
+    if words := return_words(solution):
+        heading.append(words)
+    if solution.gain is not None:
         heading.append("The values are biases, and the bound is on the average reward")
-    if solution.horizon is not None:
+    if solution.horizon or solution.time_limit:
         heading.append("The tables are for the first time step")
     if _fits(layout):
         parts = sheet_tables(layout, Sheet.of(solution), solution.evaluated, _PAGE_WIDTH)
@@ -139,7 +139,8 @@ def _arranged(layout: GridLayout | PlaneLayout, texts: list[str]) -> str:
 
 def _summary(solution: Solution) -> list[str]:
     layout = solution.mdp.layout
-    values, policy = solution.at_start(solution.values), solution.at_start(solution.policy)
+    first = solution.at(0)
+    values, policy = first.values, first.policy
     low, high = int(values.argmin()), int(values.argmax())
     spread = (
         f"Lowest value {values[low]:z.3f} (state {layout.state_name(low)}), "

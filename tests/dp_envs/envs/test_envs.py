@@ -25,7 +25,7 @@ SHAPES = {
     RENTAL: (441, 11, 0.9, 100),
     DICE: (24, 2, 1.0, 100),
     GRID: (16, 4, 0.9, 100),
-    GAMBLER: (101, 51, 1.0, 1000),
+    GAMBLER: (101, 51, 1.0, None),
 }
 ILLEGAL_PAIRS = {
     ROBOT: (4, Move.DOWN),

@@ -332,7 +332,7 @@ def test_a_wrapper_with_its_own_table_is_solved_as_wrapped():
         s: {a: [(p, t, 2 * r, ends) for p, t, r, ends in row] for a, row in actions.items()}
         for s, actions in env.unwrapped.P.items()
     }
-    assert dp.solve(env).values[0] == pytest.approx(28 / 17)
+    assert dp.solve(env, gamma=1).values[0] == pytest.approx(28 / 17)
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ def test_scores_match_loops_over_the_table(env_id, settings, gamma, limit):
 
 def test_frozen_lake_is_scored_within_its_time_limit():
     env = gym.make("FrozenLake-v1")
-    endless_plan = dp.solve(env)
+    endless_plan = dp.solve(env, gamma=1)
     assert dp.score(env, endless_plan).optimal_return == pytest.approx(0.744190, abs=1e-6)
     assert dp.score(env, endless_plan).regret > 1e-3
     unlimited = dp.score(env.unwrapped, endless_plan)

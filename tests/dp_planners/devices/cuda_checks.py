@@ -109,6 +109,22 @@ def test_horizons_and_evaluation():
         assert pickle.loads(pickle.dumps(solution)).values == pytest.approx(uniform, abs=2e-6)
 
 
+def test_a_horizon_ignores_a_penalty_and_does_not_idle():
+    P = gym.make("FrozenLake-v1", desc=["SF", "FG"], is_slippery=False).unwrapped.P
+    plain = dp.solve(P, horizon=6, device="cuda")
+    assert P[0][plain(0, 0)][0][1] != 0
+    penalised = dp.solve(P | {4: {0: [(1.0, 4, -1e15, False)]}}, horizon=6, device="cuda")
+    assert (penalised.policy[:, :4] == plain.policy).all()
+    assert (penalised.error_bounds[:, :4] == plain.error_bounds).all()
+
+
+def test_a_time_limit():
+    env = gym.make("FrozenLake-v1", desc=["SF", "HG"], max_episode_steps=5)
+    plan = dp.solve(env, device="cuda")
+    assert plan.values == pytest.approx(dp.solve(env, horizon=5).values[0], abs=1e-14)
+    assert dp.score(env, plan).regret == 0
+
+
 def test_a_synchronous_plugin_runs_too():
     class Damped(dp.Planner):
         synchronous = True

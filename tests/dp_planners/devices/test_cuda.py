@@ -40,7 +40,7 @@ def test_on_a_gpu():
 def test_the_kernels_compile_for_a_current_architecture():
     program = """
 from numba import cuda, float64 as f, int32, int64 as n
-from dp_planners.devices.cuda import kernels
+from dp_planners.devices.cuda import kernels, stage_kernel
 from types import SimpleNamespace
 # Numba asks the GPU which architecture to compile a device function for.
 cuda.dispatcher.get_current_device = lambda: SimpleNamespace(compute_capability=(9, 0))
@@ -48,13 +48,15 @@ v, i, summary = f[::1], int32[::1], f[:, ::1]
 for kernel, types in [
     (kernels.back_up, (i, n, i, i, v, v, f, n, n, v, v, i, summary, n)),
     (kernels.back_up, (i, n, n[::1], i, v, v, f, n, n, v, v, i, summary, n)),
+    (stage_kernel.decide_all, (i, i, i, v, v, v, f, f, f, v, v, i, v, v)),
+    (stage_kernel.decide_all, (i, n[::1], i, v, v, v, f, f, f, v, v, i, v, v)),
     (kernels.combine, (v, f, v, f, f, v, summary, n)),
     (kernels.count_differences, (i, i, n[::1])),
 ]:
     print(cuda.compile_ptx(kernel.py_func, types, cc=(9, 0))[0].count(".target sm_90"))
 """
     result = python("-c", program)
-    assert result.stdout.split() == ["1"] * 4, result.stderr
+    assert result.stdout.split() == ["1"] * 6, result.stderr
 
 
 @pytest.mark.parametrize(

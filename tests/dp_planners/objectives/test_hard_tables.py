@@ -142,8 +142,9 @@ def test_values_beyond_floats_raise(planner):
 @pytest.mark.parametrize("start", [1e18, -1e18, 1e200])
 @pytest.mark.parametrize("env_id", ["CarRental-v0", "FrozenLake-v1", TAXI])
 def test_a_wild_warm_start_changes_nothing(env_id, start):
-    cold = dp.solve(env_id)
-    warm = dp.solve(env_id, initial_values=np.full(cold.mdp.n_states, start))
+    gamma = dp.solve(env_id).gamma
+    cold = dp.solve(env_id, gamma=gamma)
+    warm = dp.solve(env_id, gamma=gamma, initial_values=np.full(cold.mdp.n_states, start))
     np.testing.assert_allclose(warm.values, cold.values, 0, 2e-6)
 
 
@@ -166,7 +167,7 @@ def test_plateaus_on_which_a_policy_can_wander_all_but_for_ever(size, seed):
 def test_lakes_whose_first_greedy_policy_all_but_never_ends(size, seed, grip, planner):
     env = gym.make("FrozenLake-v1", desc=generate_random_map(size, 0.9, seed), success_rate=grip)
     expected = dp.solve(env, "linear_program").values
-    np.testing.assert_allclose(dp.solve(env, planner).values, expected, 0, 2e-6)
+    np.testing.assert_allclose(dp.solve(env, planner, gamma=1).values, expected, 0, 2e-6)
 
 
 @pytest.mark.parametrize("planner", ["auto", "policy_iteration"])

@@ -30,7 +30,9 @@ EXACT = [*dp.planner_names(), *VARIANTS]
 @pytest.mark.parametrize("env_id", [*ENV_IDS, "FrozenLake-v1"])
 @pytest.mark.parametrize("planner", EXACT, ids=str)
 def test_every_exact_planner_agrees(env_id, planner):
-    reference, solution = dp.solve(env_id, tol=1e-9), dp.solve(env_id, planner)
+    gamma = 1 if env_id == "FrozenLake-v1" else None
+    reference = dp.solve(env_id, gamma=gamma, tol=1e-9)
+    solution = dp.solve(env_id, planner, gamma=gamma)
     assert solution.converged
     assert np.abs(solution.values - reference.values).max() <= solution.error_bound + 1e-9 <= 2e-6
     assert (solution.optimal_actions | ~reference.optimal_actions).all()
@@ -232,8 +234,8 @@ def test_the_gain_is_the_limit_of_discounting(cars):
 
 
 def test_a_solution_pickles_and_reads_well():
-    solution = pickle.loads(pickle.dumps(dp.solve("FrozenLake-v1")))
-    assert solution.policy.tolist() == dp.solve("FrozenLake-v1").policy.tolist()
+    solution = pickle.loads(pickle.dumps(dp.solve("FrozenLake-v1", gamma=1)))
+    assert solution.policy.tolist() == dp.solve("FrozenLake-v1", gamma=1).policy.tolist()
     assert repr(solution).startswith("Solution(16 states, gamma=1, converged=True")
     action, state = solution.predict(np.int64(3))
     assert (action.shape, action, state) == ((), 3, None)

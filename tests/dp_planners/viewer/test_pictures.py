@@ -116,7 +116,7 @@ def test_car_rentals_policies_are_those_of_figure_4_2(monkeypatch):
 
 
 def test_jupyter_gets_the_plot_even_after_pickling():
-    solution = dp.solve(gym.make("FrozenLake-v1"))
+    solution = dp.solve(gym.make("FrozenLake-v1"), gamma=1)
     copy = pickle.loads(pickle.dumps(solution))
     picture = Image.open(io.BytesIO(copy._repr_png_()))
     assert picture.tobytes() == dp.plot(solution).tobytes()
