@@ -6,6 +6,7 @@ after a fork.
 
 import math
 import os
+import sys
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -51,7 +52,9 @@ def in_parallel(task: Callable[[int, int], Result], count: int, work: int) -> li
     return [task(*own), *(future.result() for future in futures)]
 
 
-def interruptible(call: Callable[[], Result], work: float = math.inf) -> Result:
+def interruptible(
+    call: Callable[[], Result], work: float = math.inf, what: str = "a step of this solve"
+) -> Result:
     """The result of a long native `call`, which Ctrl-C stops with a `KeyboardInterrupt`.
 
     It runs in a worker process, so the call and its result are pickled. A lambda will do, but
@@ -61,16 +64,22 @@ def interruptible(call: Callable[[], Result], work: float = math.inf) -> Result:
         call: Takes no arguments, and changes nothing outside itself.
         work: The most arithmetic operations that it can take, such as n ** 3 / 2 to factorise n
             equations. Little work is done directly, at no cost.
+        what: Names the call in an error.
 
     Raises:
-        MemoryError: The call ran out of memory. The caller's process is unharmed.
+        ValueError: The worker ran out of memory. How far factors fill in cannot be told beforehand.
     """
-    # Ctrl-C reaches only the main thread.
-    if work < _LEAST_WORK_TO_INTERRUPT or threading.current_thread() is not threading.main_thread():
+    hears_ctrl_c = threading.current_thread() is threading.main_thread()
+    # A frozen program's executable is that program, and not Python.
+    has_python = sys.executable and not getattr(sys, "frozen", False)
+    if work < _LEAST_WORK_TO_INTERRUPT or not (hears_ctrl_c and has_python):
         return call()
     from dp_envs.support import worker  # Only now: it is slow to import.
 
-    return worker.run(call)
+    try:
+        return worker.run(call)
+    except MemoryError as error:
+        raise ValueError(f"{what} does not fit in memory") from error
 
 
 @cache

@@ -35,6 +35,9 @@ _idle: dict[int, "subprocess.Popen[bytes]"] = {}
 def run(call: Callable[[], Result]) -> Result:
     """Make the call in the worker. Any exception while waiting, such as Ctrl-C, kills it."""
     worker = _idle.pop(os.getpid(), None) or _start()
+    if worker.poll() is not None:  # Something killed it while it was idle.
+        _stop(worker)
+        worker = _start()
     # On a thread, because a read from a pipe ignores Ctrl-C on Windows.
     with ThreadPoolExecutor(1) as messenger:
         try:

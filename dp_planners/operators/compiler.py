@@ -15,6 +15,7 @@ from numba.core import caching
 
 from dp_envs.support.arrays import Floats
 from dp_planners.operators import primitives
+from dp_planners.operators.interrupts import holding_ctrl_c
 
 # Reordering a sum is safe for our bounds, which hold for any order.
 _OPTIONS: Any = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
@@ -29,6 +30,7 @@ def compile_kernel(function: Callable[..., object]) -> object:
     # Raised if neither the package nor the home folder can be written to.
     with suppress(RuntimeError):
         kernel._cache = _Cache(function)
+    kernel.compile = holding_ctrl_c()(kernel.compile)
     return kernel
 
 

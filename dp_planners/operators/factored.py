@@ -6,7 +6,10 @@ import numpy as np
 
 from dp_envs.model.validation import row_precision
 from dp_envs.support.arrays import Floats
+from dp_envs.support.memory import blocks
 from dp_planners.operators.storage import Storage
+
+_MOST_PRODUCTS_AT_ONCE = 10**10
 
 
 class Factored(Storage):
@@ -23,10 +26,18 @@ class Factored(Storage):
     def expect(self, values: Floats) -> Floats:
         for factor in self._factors:
             # Takes the expectation over the first axis, and moves that axis to the end.
-            values = values.reshape(factor.shape[1], -1).T.dot(factor.T)
+            values = _product(values.reshape(factor.shape[1], -1).T, factor.T)
         return values.ravel()
 
     def carry(self, weights: Floats) -> Floats:
         for factor in self._factors:
-            weights = weights.reshape(len(factor), -1).T.dot(factor)
+            weights = _product(weights.reshape(len(factor), -1).T, factor)
         return weights.ravel()
+
+
+def _product(left: Floats, right: Floats) -> Floats:
+    """In parts if it is long, because Ctrl-C waits for each call of BLAS."""
+    if len(left) * right.size <= _MOST_PRODUCTS_AT_ONCE:
+        return left.dot(right)
+    parts = blocks(len(left), right.size, _MOST_PRODUCTS_AT_ONCE)
+    return np.concatenate([left[rows] @ right for rows in parts])

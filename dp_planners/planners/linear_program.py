@@ -40,12 +40,8 @@ class LinearProgram(Planner):
             b_ub=-bellman.rewards / scale,
             bounds=(None, None),
         )
-        try:
-            work = _OPERATIONS_PER_STATE_AND_ENTRY * bellman.n_states * n_entries
-            result = interruptible(program, work)
-        except MemoryError as error:
-            # How far HiGHS's factors fill in cannot be told beforehand.
-            raise ValueError(f"{what} does not fit in memory. Try the planner 'auto'") from error
+        work = _OPERATIONS_PER_STATE_AND_ENTRY * bellman.n_states * n_entries
+        result = interruptible(program, work, what)
         if not result.success:
             raise NotConvergedError(f"HiGHS failed: {result.message} Try the planner 'auto'")
         values = result.x * scale
