@@ -21,7 +21,7 @@ from dp_planners.operators.storage import Storage
 # Up to here a dense product takes less time than calling a sparse one.
 MOST_CELLS_TO_FILL = 30_000
 # The bytes that a solve works in, for each state, pair and listed entry: see docs/limits.md.
-_BYTES_TO_SOLVE = 250, 40, 16
+_BYTES_TO_SOLVE = 250, 40, 28
 _BYTES_TO_SOLVE_AT_GAMMA_1 = 400, 50, 90
 
 
