@@ -88,13 +88,8 @@ def started(program, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
 
 
-@pytest.mark.parametrize(
-    "call",
-    [
-        "dp.solve(mixing(30_000, 4), 'linear_program')",
-    ],
-)
-def test_ctrl_c_stops_a_native_call_of_many_minutes(call):
+def test_ctrl_c_stops_a_long_linear_program():
+    call = "dp.solve(mixing(30_000, 4), 'linear_program')"
     with started(f"try: {call}\nexcept KeyboardInterrupt: print('stopped')") as process:
         try:
             workers = []
