@@ -62,6 +62,14 @@ def _add_problem(parser: argparse.ArgumentParser) -> None:
     add("--map", type=Path, metavar="FILE", help="the robot's room")
     add("--gamma", type=float, metavar="G", help="the discount; it sets the time limit aside")
     add("--horizon", type=int, metavar="N", help="plan for exactly this many steps")
+    add(
+        "--terminal-values",
+        type=float,
+        nargs="+",
+        metavar="V",
+        help="paid after the horizon, by state",
+    )
+    add("--minimize", action="store_true", help="read the rewards as costs")
     add("--criterion", choices=("return", "average"), default="return", help="what to maximise")
 
 

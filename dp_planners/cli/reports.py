@@ -15,6 +15,7 @@ _FIELDS = (
     "gamma",
     "horizon",
     "time_limit",
+    "minimize",
     "gain",
     "iterations",
     "sweeps",

@@ -38,7 +38,15 @@ def environment(flags: Namespace) -> Env:
 
 def settings(flags: Namespace) -> Settings:
     """The keyword arguments of `solve`."""
-    names = ("gamma", "tol", "horizon", "criterion", "max_iterations")
+    names = (
+        "gamma",
+        "tol",
+        "horizon",
+        "criterion",
+        "max_iterations",
+        "minimize",
+        "terminal_values",
+    )
     return cast(Settings, {name: getattr(flags, name) for name in names})
 
 

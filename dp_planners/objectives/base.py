@@ -31,6 +31,19 @@ class Request(NamedTuple):
     epsilon: float
     share_ties: bool
     time_limit: int | None = None
+    minimize: bool = False
+    """Whether the rewards were costs. Here they, and all values, have had their sign changed."""
+    terminal_values: Floats | None = None
+    seasons: tuple["Season", ...] = ()
+    """One for each time step, if the model changes with time."""
+
+
+class Season(NamedTuple):
+    bellman: Bellman
+    actions: Ints
+    """The action of each pair."""
+    pairs: Ints
+    """Shape (S, A): the pair of each legal action, and the state's first for any other."""
 
 
 class Objective(ABC):

@@ -10,7 +10,7 @@ from dp_envs.support.arrays import Array, Flags, Floats, Ints
 from dp_planners.devices.cpu import Device
 from dp_planners.numerics.proposal import Proposal
 from dp_planners.objectives.base import Objective, Request, Result, require_plain_sweeps
-from dp_planners.objectives.induction import Induction, policy_at
+from dp_planners.objectives.induction import Induction, at_time
 from dp_planners.operators.stage import Stage, shortfalls
 from dp_planners.operators.timetable import written_out
 from dp_planners.planners.auto import Auto
@@ -83,7 +83,7 @@ class Step(Result):
     """One time step of a plan: the stage of that step, and the `later` one that it reads."""
 
     def __init__(self, request: Request, t: int, now: Stage, later: Stage) -> None:
-        super().__init__(request._replace(policy=policy_at(request, t)))
+        super().__init__(at_time(request, t))
         self._now, self._later, self.errors = now, later, now.errors
 
     def values(self) -> Floats:

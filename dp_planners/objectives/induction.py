@@ -1,12 +1,14 @@
 """Backward induction, with a bound for each value. With k steps left:
 
-V_0 = 0        V_k(s) = max over a of [r(s, a) + gamma * sum over s' of P(s' | s, a) V_k-1(s')]
+V_k(s) = max over a of [r(s, a) + gamma * sum over s' of P(s' | s, a) V_k-1(s')]
+
+V_0 is the terminal values, by default 0.
 """
 
 import numpy as np
 
 from dp_envs.support import memory
-from dp_envs.support.arrays import ROUNDOFF, Floats
+from dp_envs.support.arrays import ROUNDOFF, Floats, Ints
 from dp_planners.analysis.outlook import heading, highest_ahead
 from dp_planners.devices.cpu import Device
 from dp_planners.objectives.base import Request
@@ -32,10 +34,13 @@ class Induction:
 
     def __init__(self, request: Request, device: Device, length: int, kept: int = 1) -> None:
         self.request, self.length, self.steps = request, length, 0
-        self.operator, self._device = request.bellman, device
+        self._device, self._model = device, at_time(request, length - 1).bellman
+        self.operator = self._model
         shape = kept + 1, request.bellman.n_states
         memory.require(_BYTES_PER_KEPT_VALUE * shape[0] * shape[1], f"a plan of {kept:,} steps")
         self.values, self.errors = np.zeros(shape), np.zeros(shape)
+        if request.terminal_values is not None:
+            self.values[-1] = request.terminal_values
         self.changes: list[Change] = []
         self._n_changes, self._followed = 0, np.zeros(0)
         first_pairs = self.operator.pairs.one_each.first[:-1]
@@ -50,17 +55,18 @@ class Induction:
         """Solve one more step, and return the most that a value changed."""
         later = self.stage(self.steps)
         self.steps += 1
-        self._follow(policy_at(self.request, self.length - self.steps))
+        self._follow(at_time(self.request, self.length - self.steps))
         self._pairs = np.empty(len(later.values), np.int32)
         now, centre = self.stage(self.steps), self._centre(later.values)
-        centred = later._replace(values=later.values - centre) if centre else later
+        values = later.values - centre if centre else later.values
+        centred = Stage(values, later.errors, self._carried(later.pairs))
         self._device.step_back(self.operator, centred, 1 / self.steps, now)
         if centre:
             now.values[:] += self.operator.gamma * centre
             now.errors[:] += 2 * ROUNDOFF * (abs(centre) + np.abs(now.values))
         changed = ((now.pairs != later.pairs) | (self.steps == 1)).nonzero()[0]
         if len(changed):
-            self._note(Change(self.steps, changed, now.pairs[changed]))
+            self._note(Change(self.steps, changed.astype(np.int32), now.pairs[changed]))
         moves = now.values - later.values
         return float(max(moves.max(), -moves.min()))
 
@@ -83,11 +89,22 @@ class Induction:
         count = min(self.length - self.steps, 1 / (1 - gamma) if gamma < 1 else np.inf)
         return lasting(self.operator, exact, 2 * (now.errors + count * each))
 
-    def _follow(self, policy: Policy | None) -> None:
-        if policy is not None and not (
+    def _follow(self, now: Request) -> None:
+        policy, same_model = now.policy, now.bellman is self._model
+        if policy is None:
+            self.operator = now.bellman
+        elif not same_model or not (
             policy is self._followed or np.array_equal(policy, self._followed)
         ):
-            self.operator, self._followed = self.request.bellman.following(policy), policy
+            self.operator, self._followed = now.bellman.following(policy), policy
+        self._model = now.bellman
+
+    def _carried(self, pairs: Ints) -> Ints:
+        """The pairs of the step after, as those of the same actions in this step's model."""
+        seasons, t = self.request.seasons, self.length - self.steps
+        if not seasons or self.request.policy is not None or self.steps == 1:
+            return pairs
+        return seasons[t].pairs[np.arange(len(pairs)), seasons[t + 1].actions[pairs]]
 
     def _centre(self, values: Floats) -> float:
         """Where no episode ends, what all values share can be kept out of the rounded sums.
@@ -109,10 +126,19 @@ class Induction:
         self.changes.append(change)
 
 
-def policy_at(request: Request, t: int) -> Policy | None:
-    """What a given policy does at time step `t`."""
-    policy = request.policy
-    return policy if policy is None or policy.ndim == 1 else policy[t]
+def at_time(request: Request, t: int) -> Request:
+    """The request with the model of time step `t`, and what a given policy does then."""
+    bellman, policy = (
+        request.seasons[t].bellman if request.seasons else request.bellman,
+        request.policy,
+    )
+    if policy is not None and policy.ndim > 1:
+        policy = policy[t][: bellman.n_pairs]
+    return (
+        request
+        if bellman is request.bellman and policy is request.policy
+        else request._replace(bellman=bellman, policy=policy)
+    )
 
 
 def is_steady(request: Request, steps_left: int) -> bool:

@@ -25,7 +25,7 @@ _BYTES_TO_SOLVE = 250, 40, 28
 _BYTES_TO_SOLVE_AT_GAMMA_1 = 400, 50, 90
 
 
-def bellman_of(mdp: MDP, gamma: float) -> Bellman:
+def bellman_of(mdp: MDP, gamma: float, minimize: bool = False) -> Bellman:
     """The operator of a model's legal pairs. It shares the model's arrays.
 
     Raises a `ValueError` if there is too little memory to solve it.
@@ -33,6 +33,8 @@ def bellman_of(mdp: MDP, gamma: float) -> Bellman:
     rows, pairs = mdp.table.rows, Pairs(mdp.table.first_pair)
     (storage, exits), legal = storage_of(rows, pairs.n_pairs), slice(pairs.n_pairs)
     rewards, cancelled = rows.rewards[legal], pick(rows.cancelled, legal)
+    # To minimise costs is to maximise their negatives.
+    rewards = 0 - rewards if minimize else rewards
     bellman = Bellman(pairs, storage, rewards, gamma, exits, cancelled)
     require(_working_memory(bellman), f"solving a model of {pairs.n_states:,} states")
     return bellman

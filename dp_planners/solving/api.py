@@ -23,6 +23,7 @@ from dp_planners.solving.job import Job
 from dp_planners.solving.long_limits import within_limit
 from dp_planners.solving.policies import FORMS, as_seen_in, over_pairs, played_table
 from dp_planners.solving.problems import Problem, as_mdp, make_env
+from dp_planners.solving.seasons import operators_of, over_each, seasons_of, shared_gamma
 from dp_planners.solving.solution import Solution
 
 
@@ -36,6 +37,8 @@ class Settings(TypedDict, total=False):
     initial_values: ArrayLike | Solution | None
     max_iterations: int | None
     device: str
+    minimize: bool
+    terminal_values: ArrayLike | None
 
 
 def solve(
@@ -49,6 +52,8 @@ def solve(
     initial_values: ArrayLike | Solution | None = None,
     max_iterations: int | None = None,
     device: str = "cpu",
+    minimize: bool = False,
+    terminal_values: ArrayLike | None = None,
 ) -> Solution:
     """The optimal values and policy, with a proven bound on their error.
 
@@ -56,7 +61,8 @@ def solve(
     environment pays within its time limit. Pass `gamma=1` to solve the table, with no limit.
 
     Args:
-        problem: An environment, its id, an `MDP` or a `P` table.
+        problem: An environment, its id, an `MDP` or a `P` table; or a list of `MDP`s, one for
+            each time step.
         planner: A name from `planner_names()`, or a `Planner`.
         gamma: The discount. By default the problem's own, else 1.
         tol: The largest error allowed in any value. The default, 1e-6, is relaxed to at most
@@ -66,6 +72,9 @@ def solve(
         initial_values: Where to start from; zero by default.
         max_iterations: Return after this many steps, converged or not.
         device: "cpu", or "cuda" for an NVIDIA GPU.
+        minimize: Whether the rewards are costs. Values, Q values and gains are then costs too.
+        terminal_values: Shape (S,): what is paid in the state reached after a horizon's last step,
+            unless the episode has ended.
 
     Raises:
         NotConvergedError: The error cannot be brought within `tol`.
@@ -74,9 +83,23 @@ def solve(
     """
     problem = make_env(problem) if isinstance(problem, str) else problem
     job = _prepare(
-        problem, planner, gamma, tol, horizon, criterion, initial_values, max_iterations, device
+        problem,
+        planner,
+        gamma,
+        tol,
+        horizon,
+        criterion,
+        initial_values,
+        max_iterations,
+        device,
+        minimize,
+        terminal_values,
     )
-    told = (gamma, job.mdp.gamma, horizon) != (None, None, None) or criterion != "return"
+    told = (gamma, job.mdp.gamma, job.request.horizon) != (
+        None,
+        None,
+        None,
+    ) or criterion != "return"
     limit = time_limit(problem) if isinstance(problem, gym.Env) else None
     if told or limit is None or type(job.planner) is not Auto:
         return job.solution()
@@ -95,7 +118,7 @@ def iterate(
         planner: A name from `planner_names()`, or a `Planner`.
         **settings: The keyword arguments of `solve`.
     """
-    return _prepare(problem, planner, **settings).run().solutions(every_step=True)
+    return _prepare(problem, planner, **settings).solutions(every_step=True)
 
 
 def evaluate(
@@ -106,6 +129,8 @@ def evaluate(
     tol: float | None = None,
     horizon: int | None = None,
     device: str = "cpu",
+    minimize: bool = False,
+    terminal_values: ArrayLike | None = None,
 ) -> Solution:
     """The values of a given policy, with a proven bound on their error.
 
@@ -118,11 +143,22 @@ def evaluate(
         tol: The largest error allowed in any value, as for `solve`.
         horizon: Count exactly this many steps.
         device: "cpu", or "cuda" for an NVIDIA GPU.
+        minimize: Whether the rewards are costs, which decides what would be a better action.
+        terminal_values: What is paid after a horizon's last step, as for `solve`.
     """
     if policy is None:
         raise ValueError(f"a policy must be {FORMS}; not None")
     planner = AutoEvaluation(policy)
-    return solve(problem, planner, gamma=gamma, tol=tol, horizon=horizon, device=device)
+    return solve(
+        problem,
+        planner,
+        gamma=gamma,
+        tol=tol,
+        horizon=horizon,
+        device=device,
+        minimize=minimize,
+        terminal_values=terminal_values,
+    )
 
 
 def solve_within(mdp: MDP, limit: int, gamma: float, policy: PolicyLike | None = None) -> Solution:
@@ -148,6 +184,8 @@ def _prepare(
     initial_values: ArrayLike | Solution | None = None,
     max_iterations: int | None = None,
     device: str = "cpu",
+    minimize: bool = False,
+    terminal_values: ArrayLike | None = None,
 ) -> Job:
     planner = as_planner(planner)
     parameters.one_of("criterion", criterion, "return", "average")
@@ -157,17 +195,33 @@ def _prepare(
         max_iterations = parameters.integer("max_iterations", max_iterations, 1)
     if horizon is not None:
         horizon = parameters.integer("horizon", horizon, 1)
+    if minimize not in (True, False):
+        raise ValueError(f"minimize must be True or False, not {minimize!r}")
+    models = seasons_of(problem, horizon)
+    horizon = len(models) or horizon
+    if terminal_values is not None and horizon is None:
+        raise ValueError("terminal_values are paid after the last step: pass a horizon too")
     if criterion == "average" and (horizon is not None or gamma not in (None, 1)):
         raise ValueError("criterion='average' takes neither a gamma nor a horizon")
     if horizon is not None and initial_values is not None:
-        raise ValueError("a horizon is solved backwards from 0, and takes no initial_values")
+        raise ValueError(
+            "a horizon is solved backwards, and takes no initial_values: pass terminal_values"
+        )
 
     problem = make_env(problem) if isinstance(problem, str) else problem
-    mdp, goal = as_mdp(problem), planner.goal
-    start = _start(initial_values, mdp.n_states)
-    bellman = bellman_of(mdp, 1.0 if criterion == "average" else discount(mdp, gamma))
+    mdp, goal = models[0] if models else as_mdp(problem), planner.goal
+    gamma = shared_gamma(models) if gamma is None else gamma
+    start = _start(initial_values, mdp.n_states, minimize)
+    last = None
+    if terminal_values is not None:
+        last = _finite(
+            "terminal_values", _read("terminal_values", terminal_values, mdp.n_states, minimize)
+        )
+    bellman = bellman_of(mdp, 1.0 if criterion == "average" else discount(mdp, gamma), minimize)
     given, policy = goal.initial_policy if goal.policy is None else goal.policy, None
-    if given is not None:
+    if given is not None and models:
+        policy = over_each(given, models)
+    elif given is not None:
         table = played_table(as_seen_in(problem, given), mdp.action_mask, horizon)
         policy = over_pairs(table, mdp)
     request = Request(
@@ -179,19 +233,30 @@ def _prepare(
         goal.policy is not None,
         goal.epsilon,
         goal.share_ties,
+        minimize=bool(minimize),
+        terminal_values=last,
+        seasons=operators_of(models, bellman.gamma, minimize),
     )
-    return Job(mdp, request, planner, start, max_iterations, device)
+    return Job(mdp, request, planner, start, max_iterations, device, models)
 
 
-def _start(given: ArrayLike | Solution | None, n_states: int) -> Floats:
+def _start(given: ArrayLike | Solution | None, n_states: int, minimize: bool) -> Floats:
     if given is None:
         return np.zeros(n_states)
-    values = given.values if isinstance(given, Solution) else given
-    values = validation.as_floats("initial_values", values)
-    validation.check_shape("initial_values", values, (n_states,))
+    values = _read("initial_values", given, n_states, minimize)
     # An earlier solution may hold -inf, but which states are worth that is found afresh.
-    values = np.where(values == -np.inf, 0.0, values)
+    return _finite("initial_values", np.where(values == -np.inf, 0.0, values))
+
+
+def _read(name: str, given: ArrayLike | Solution, n_states: int, minimize: bool) -> Floats:
+    """A copy of a value for each state, as a reward."""
+    values = validation.as_floats(name, given.values if isinstance(given, Solution) else given)
+    validation.check_shape(name, values, (n_states,))
+    return 0 - values if minimize else values.copy()
+
+
+def _finite(name: str, values: Floats) -> Floats:
     if not np.isfinite(values).all():
         state = np.isfinite(values).argmin()
-        raise ValueError(f"initial_values must be finite, but state {state} has {values[state]}")
+        raise ValueError(f"{name} must be finite, but state {state} has an infinity or a NaN")
     return values

@@ -1,5 +1,6 @@
 """A call of `solve`, ready to run."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from dp_envs import MDP
@@ -9,6 +10,7 @@ from dp_planners.objectives import OBJECTIVES
 from dp_planners.objectives.base import Request
 from dp_planners.planners.base import Planner
 from dp_planners.solving.driver import Run
+from dp_planners.solving.seasons import Seasonal
 from dp_planners.solving.solution import Solution
 
 
@@ -19,13 +21,17 @@ class Job(NamedTuple):
     start: Floats
     max_iterations: int | None
     device: str
+    seasons: tuple[MDP, ...] = ()
 
-    def run(self) -> Run:
+    def solutions(self, *, every_step: bool) -> Iterator[Solution]:
+        """Any refusal comes now, and not at the first step."""
         kind = next(each for each in OBJECTIVES if each.suits(self.request))
         needs = kind.beyond_backups if self.planner.synchronous else type(self.planner).__name__
         objective = kind(self.request, DEVICES[self.device](needs))
-        return Run(self.mdp, objective, self.planner, self.start, self.max_iterations)
+        run = Run(self.mdp, objective, self.planner, self.start, self.max_iterations)
+        found = run.solutions(every_step=every_step)
+        return (Seasonal.of(each, self.seasons) for each in found) if self.seasons else found
 
     def solution(self) -> Solution:
-        (solution,) = self.run().solutions(every_step=False)
+        (solution,) = self.solutions(every_step=False)
         return solution

@@ -95,6 +95,7 @@ def _duration(job: Job, chain: Bellman) -> float:
         accuracy=Accuracy(0.5, relative=False),
         policy=None,
         evaluates=False,
+        minimize=False,
     )
     try:
         steps = Job(job.mdp, counting, Auto(), 0 * job.start, None, job.device).solution()
@@ -108,7 +109,7 @@ def _duration(job: Job, chain: Bellman) -> float:
 def _enclosed(request: Request, endless: _Endless, limit: int, patience: int) -> Solution | None:
     """The endless solution, if it is proven to do for the limit too."""
     solution, chain, duration = endless
-    values, errors, accuracy = solution.values, solution.error_bounds, request.accuracy
+    values, errors, accuracy = solution._result.values(), solution.error_bounds, request.accuracy
     scales = np.abs(values)
     if accuracy.relative:
         scales = np.maximum(scales, errors / (accuracy.tol * _SHARE_OF_TOL))

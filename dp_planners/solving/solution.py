@@ -67,7 +67,7 @@ class Solution:
     @property
     def gains(self) -> Floats | None:
         """Shape (S,): each state's average reward per step, under `criterion="average"`."""
-        return self._result.gains
+        return None if self._result.gains is None else self._signed(self._result.gains)
 
     @cached_property
     def gain(self) -> float | None:
@@ -86,6 +86,11 @@ class Solution:
         return self._result.horizon
 
     @property
+    def minimize(self) -> bool:
+        """Whether the rewards were read as costs, which the values and gains then are too."""
+        return self._result.request.minimize
+
+    @property
     def deterministic(self) -> bool:
         """Whether `policy` says all that `action_probabilities` does."""
         return self._result.deterministic
@@ -93,17 +98,17 @@ class Solution:
     @cached_property
     def values(self) -> Floats:
         """Shape (S,): the expected return from each state."""
-        return self._result.values()
+        return self._signed(self._result.values())
 
     @cached_property
     def next_values(self) -> Floats:
         """The values that `q_values` reads: `values`, or where time counts, the next step's."""
-        return self._result.next_values()
+        return self._signed(self._result.next_values())
 
     @cached_property
     def q_values(self) -> Floats:
-        """Shape (S, A), with -inf where the action is illegal."""
-        return self._by_action(self._result.q_values(), -np.inf)
+        """Shape (S, A), with -inf where the action is illegal, or for costs, inf."""
+        return self._signed(self._by_action(self._result.q_values(), -np.inf))
 
     @cached_property
     def policy(self) -> Ints:
@@ -212,6 +217,9 @@ class Solution:
         state = parameters.integer("the observation", state, 0, self.mdp.n_states - 1)
         return (state,) if self.horizon is None else (self._time(t), state)
 
+    def _signed(self, rewards: Floats) -> Floats:
+        return 0 - rewards if self.minimize else rewards
+
     def _by_action(self, by_pair: Array, illegal: float) -> Array:
         mask = self.mdp.action_mask
         table = np.full(by_pair.shape[:-1] + mask.shape, illegal)
@@ -225,6 +233,8 @@ class Solution:
         criterion = f"gamma={self.gamma:.15g}" if self.gain is None else f"gain={self.gain:.6g}"
         if self.horizon is not None:
             criterion += f", horizon={self.horizon}"
+        if self.minimize:
+            criterion += ", minimize=True"
         if self.time_limit is not None:
             criterion += f", time_limit={self.time_limit}"
         return (

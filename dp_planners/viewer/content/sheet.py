@@ -32,7 +32,7 @@ class Sheet:
     @classmethod
     def of(cls, solution: Solution, t: int = 0) -> Self:
         now = solution.at(t)
-        best = _ties(now) if now.converged else now.greedy_actions
+        best = _ties(now) if now.converged and not now.minimize else now.greedy_actions
         return cls(now.values, now.q_values, best, now.mdp.action_mask, now.next_values)
 
     @classmethod
@@ -90,15 +90,16 @@ def return_words(solution: Solution) -> str | None:
     notes = ["discounted"] * (solution.gamma < 1) + notes
     notes += ["an estimate that has not converged"] * (not solution.converged)
     figure = f"{mean:.6g}" if 0 < abs(mean) < 1e-3 and solution.converged else f"{mean:z.6f}"
-    return f"Expected return from the start: {figure} ({', '.join(notes)})"
+    what = "cost" if solution.minimize else "return"
+    return f"Expected {what} from the start: {figure} ({', '.join(notes)})"
 
 
 def criterion_words(solution: Solution) -> str:
     if solution.gain is not None:
-        return f"average reward {solution.gain:.6g} a step"
+        return f"average {'cost' if solution.minimize else 'reward'} {solution.gain:.6g} a step"
     horizon = "" if solution.horizon is None else f", horizon {solution.horizon:,}"
     limit = "" if solution.time_limit is None else f", time limit {solution.time_limit:,}"
-    return f"gamma {solution.gamma:.12g}{horizon}{limit}"
+    return f"gamma {solution.gamma:.12g}{horizon}{limit}" + ", least cost" * solution.minimize
 
 
 def method_words(solution: Solution) -> str:

@@ -217,5 +217,6 @@ class Session:
 
 def _solved(mdp: MDP, settings: Settings) -> Iterator[Solution]:
     """A run of one step, to the optimum."""
-    gamma, horizon = settings.get("gamma"), settings.get("horizon")
-    yield solve(mdp, gamma=gamma, horizon=horizon, criterion=settings.get("criterion", "return"))
+    of_the_run = ("tol", "initial_values", "max_iterations", "device")
+    problem = {name: value for name, value in settings.items() if name not in of_the_run}
+    yield solve(mdp, **cast(Settings, problem))

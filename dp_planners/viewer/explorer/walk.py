@@ -60,6 +60,7 @@ class Walk:
     def take(self, action: int) -> None:
         state = self.moment.state
         q = Sheet.of(self._optimal, self.moment.steps).q_values[state]
+        q = -q if self._optimal.minimize else q
         regret = 0.0 if q[action] == q.max() else float(q.max() - q[action])
         self._env.step(action)
         self.moves.append(Played(state, action, self.moment.reward, regret))
