@@ -5,7 +5,7 @@ import numpy as np
 from dp_envs.support.arrays import Floats
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.operator import Operator
-from dp_planners.operators.stage import Stage, step_back
+from dp_planners.operators.stage import Stage, Ties, step_back
 from dp_planners.operators.vectors import Reductions
 
 
@@ -27,9 +27,9 @@ class Device(Reductions):
         """The same operator, computing here."""
         return bellman
 
-    def step_back(self, bellman: Bellman, later: Stage, share: float, out: Stage) -> None:
+    def step_back(self, bellman: Bellman, later: Stage, ties: Ties, out: Stage) -> None:
         """Fill `out` with the stage of backward induction before `later`. Both are NumPy's."""
-        step_back(bellman, later, share, out)
+        step_back(bellman, later, ties, out)
 
     def own(self, values: Floats) -> Floats:
         """The values on this device, where no planner can change them."""

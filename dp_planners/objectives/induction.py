@@ -14,9 +14,12 @@ from dp_planners.devices.cpu import Device
 from dp_planners.objectives.base import Request
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.pairs import Policy
-from dp_planners.operators.stage import Stage, shortfalls, stage_precision
+from dp_planners.operators.stage import Stage, Ties, shortfalls, stage_precision
 from dp_planners.operators.timetable import Change, Timetable
 
+_WIDEST_TIE = 5e-13
+_MOST_LOST_TO_TIES = 5e-11
+"""As a share of a state's scale, over all the steps."""
 _BYTES_PER_KEPT_VALUE = 16
 _BYTES_PER_CHANGE = 48
 """With what it takes to sort them into a `Timetable`."""
@@ -60,7 +63,7 @@ class Induction:
         now, centre = self.stage(self.steps), self._centre(later.values)
         values = later.values - centre if centre else later.values
         centred = Stage(values, later.errors, self._carried(later.pairs))
-        self._device.step_back(self.operator, centred, 1 / self.steps, now)
+        self._device.step_back(self.operator, centred, self._ties(), now)
         if centre:
             now.values[:] += self.operator.gamma * centre
             now.errors[:] += 2 * ROUNDOFF * (abs(centre) + np.abs(now.values))
@@ -83,11 +86,16 @@ class Induction:
         now, gamma = self.stage(self.steps), self.operator.gamma
         exact = now._replace(errors=np.zeros_like(now.errors))
         again = now.copy()
-        self._device.step_back(self.operator, exact, 0.0, again)
+        self._device.step_back(self.operator, exact, Ties(0.0, 0.0), again)
         kept = self.operator.q_values(now.values).take(now.pairs)
         each = 2 * again.errors + np.abs(again.values - now.values) + np.abs(kept - now.values)
         count = min(self.length - self.steps, 1 / (1 - gamma) if gamma < 1 else np.inf)
         return lasting(self.operator, exact, 2 * (now.errors + count * each))
+
+    def _ties(self) -> Ties:
+        """By default far wider than rounding, so that rounding seldom decides what is a tie."""
+        wide = min(_WIDEST_TIE, _MOST_LOST_TO_TIES / self.length) * self.request.accuracy.relative
+        return Ties(max(wide, stage_precision(self.operator)), 1 / self.steps)
 
     def _follow(self, now: Request) -> None:
         policy, same_model = now.policy, now.bellman is self._model

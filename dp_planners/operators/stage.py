@@ -4,7 +4,7 @@ A pair's Q value is off by at most its *doubt*: the rounding of its own sum, plu
 error of the values that it reads. A state's error is how far its chosen Q value can be from the
 truth, or from a rival's. So a pair that is plainly worse adds nothing, whatever it pays.
 
-A state keeps its pair unless another is better by more than one stage's `share` of their doubts.
+A state keeps its pair unless another is better by more than their widths, which `Ties` sets.
 """
 
 from functools import partial
@@ -33,6 +33,13 @@ class Stage(NamedTuple):
         return Stage(self.values.copy(), self.errors.copy(), self.pairs.copy())
 
 
+class Ties(NamedTuple):
+    """A Q value's width is a `margin` of its size, plus a `share` of its doubt."""
+
+    margin: float
+    share: float
+
+
 def stage_precision(bellman: Bellman) -> float:
     """A row's relative rounding error, and that of adding its doubt."""
     return bellman.facts.precision + 2 * ROUNDOFF
@@ -51,18 +58,18 @@ def shortfalls(bellman: Bellman, values: Floats, errors: Floats) -> Floats:
     return bellman.pairs.spread(bellman.best(q - doubt)) - (q + doubt)
 
 
-def step_back(bellman: Bellman, later: Stage, share: float, out: Stage) -> None:
+def step_back(bellman: Bellman, later: Stage, ties: Ties, out: Stage) -> None:
     """Fill `out` with the stage before `later`."""
     precision, pairs = stage_precision(bellman), bellman.pairs
     if is_sparse(bellman) and beats_numpy(bellman.storage):
         cancelled = NONE_CANCELLED if bellman.cancelled is None else bellman.cancelled
         model = unsigned(pairs.first), *entries_of(bellman), bellman.rewards, cancelled
-        task = partial(compiled(decide_all), *model, bellman.gamma, precision, share)
+        task = partial(compiled(decide_all), *model, bellman.gamma, precision, *ties)
         task = partial(task, *later[:2], unsigned(later.pairs), *out[:2], unsigned(out.pairs))
         in_parallel(task, bellman.n_states, bellman.facts.n_entries)
         return
     q, doubt = bellman.q_values(later.values), doubts(bellman, later.values, later.errors)
-    width = precision * (reward_sizes(bellman) + np.abs(q)) + share * doubt
+    width = ties.margin * (reward_sizes(bellman) + np.abs(q)) + ties.share * doubt
     tied = ~(q + width < pairs.spread(pairs.best(q - width)))
     stays = tied.take(later.pairs)
     out.pairs[:] = (

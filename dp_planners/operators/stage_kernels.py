@@ -19,6 +19,7 @@ def decide(
     cancelled: Floats,
     gamma: float,
     precision: float,
+    margin: float,
     share: float,
     values: Floats,
     errors: Floats,
@@ -43,7 +44,7 @@ def decide(
         q = rewards[pair] + gamma * mean
         size = abs(rewards[pair]) + (cancelled[pair] if len(cancelled) else 0.0)
         doubt = precision * size + gamma * doubt + (TINY if size + doubt > 0 else 0.0)
-        width = precision * (size + abs(q)) + share * doubt
+        width = margin * (size + abs(q)) + share * doubt
         ceiling = max(ceiling, q + doubt)
         if q - width > to_beat or turn == first:
             value, error, to_beat, chosen = q, doubt, q + width, pair
@@ -59,6 +60,7 @@ def decide_all(
     cancelled: Floats,
     gamma: float,
     precision: float,
+    margin: float,
     share: float,
     values: Floats,
     errors: Floats,
@@ -79,6 +81,7 @@ def decide_all(
             cancelled,
             gamma,
             precision,
+            margin,
             share,
             values,
             errors,

@@ -9,7 +9,7 @@ from dp_planners.devices.cuda.availability import require_gpu
 from dp_planners.errors import DeviceError
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.operator import Operator
-from dp_planners.operators.stage import Stage
+from dp_planners.operators.stage import Stage, Ties
 
 if TYPE_CHECKING:
     from dp_planners.devices.cuda.memory import Workspace
@@ -40,13 +40,13 @@ class CudaDevice(Device):
             self._placed[bellman] = CudaOperator(bellman, self._workspace, self)
         return self._placed[bellman]
 
-    def step_back(self, bellman: Bellman, later: Stage, share: float, out: Stage) -> None:
+    def step_back(self, bellman: Bellman, later: Stage, ties: Ties, out: Stage) -> None:
         from dp_planners.devices.cuda.operator import CudaOperator
 
         # Only the newest is kept, since a policy may have another chain for every step.
         if self._staged is None or self._staged[0] is not bellman:
             self._staged = bellman, CudaOperator(bellman, self._workspace, self)
-        self._staged[1].step_back(later, share, out)
+        self._staged[1].step_back(later, ties, out)
 
     def own(self, values: OnDevice) -> OnDevice:
         return self._workspace.holding(values)

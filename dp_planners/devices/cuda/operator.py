@@ -12,7 +12,7 @@ from dp_planners.devices.cuda.memory import Vector, Workspace
 from dp_planners.operators.bellman import Bellman, can_be_listed, entries_of, is_sparse
 from dp_planners.operators.operator import Backup, Operator
 from dp_planners.operators.pairs import Policy
-from dp_planners.operators.stage import NONE_CANCELLED, Stage, stage_precision
+from dp_planners.operators.stage import NONE_CANCELLED, Stage, Ties, stage_precision
 from dp_planners.operators.vectors import Reductions
 
 _WARP = 32
@@ -54,7 +54,7 @@ class CudaOperator(Operator):
         new_values.extremes = -below, above
         return Backup(new_values, pairs, -fall, rise)
 
-    def step_back(self, later: Stage, share: float, out: Stage) -> None:
+    def step_back(self, later: Stage, ties: Ties, out: Stage) -> None:
         workspace, types = self._workspace, (np.float64, np.float64, np.int32)
         vectors = [workspace.vector(self.n_states, each) for each in (*types, *types[:2])]
         values, errors, pairs, new_values, new_errors = arrays = [each.array for each in vectors]
@@ -62,7 +62,7 @@ class CudaOperator(Operator):
             array.copy_to_device(np.ascontiguousarray(given, dtype))
         model = self._first_pair.array, *self._rows, self._cancelled, self.gamma
         workspace.launch(
-            stage_kernel.decide_all, *model, stage_precision(self._host), share, *arrays
+            stage_kernel.decide_all, *model, stage_precision(self._host), *ties, *arrays
         )
         for array, wanted in zip((new_values, new_errors, pairs), out, strict=True):
             array.copy_to_host(wanted)

@@ -48,8 +48,8 @@ v, i, summary = f[::1], int32[::1], f[:, ::1]
 for kernel, types in [
     (kernels.back_up, (i, n, i, i, v, v, f, n, n, v, v, i, summary, n)),
     (kernels.back_up, (i, n, n[::1], i, v, v, f, n, n, v, v, i, summary, n)),
-    (stage_kernel.decide_all, (i, i, i, v, v, v, f, f, f, v, v, i, v, v)),
-    (stage_kernel.decide_all, (i, n[::1], i, v, v, v, f, f, f, v, v, i, v, v)),
+    (stage_kernel.decide_all, (i, i, i, v, v, v, f, f, f, f, v, v, i, v, v)),
+    (stage_kernel.decide_all, (i, n[::1], i, v, v, v, f, f, f, f, v, v, i, v, v)),
     (kernels.combine, (v, f, v, f, f, v, summary, n)),
     (kernels.count_differences, (i, i, n[::1])),
 ]:

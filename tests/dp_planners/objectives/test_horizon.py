@@ -8,7 +8,7 @@ import pytest
 from gymnasium.envs.toy_text.frozen_lake import generate_random_map
 
 import dp_planners as dp
-from dp_envs import MDP
+from dp_envs import MDP, Room
 from tests import oracle
 
 
@@ -75,6 +75,15 @@ def test_a_large_model_with_a_penalty_that_cannot_be_reached():
     plan = dp.solve(MDP.from_outcomes(1 / 3, to, pay), horizon=12)
     for name in "values", "policy", "error_bounds", "greedy_actions":
         assert (getattr(plan, name)[:, :n] == getattr(plain, name)[:, :n]).all()
+
+
+def test_the_unit_leaves_the_plan_for_a_wet_room_as_it_is():
+    room, policies = Room.random(120, 120, obstacle_share=0.15, seed=0), []
+    for unit in 1, 1e-12, 1e12:
+        pay = {"rubbish_reward": 3 * unit, "charger_reward": unit, "obstacle_reward": -10 * unit}
+        env = gym.make("SweepRobotStochastic-v0", layout=room, **pay)
+        policies.append(dp.solve(env, horizon=300).policy)
+    assert (policies[0] == policies[1:]).all()
 
 
 def test_what_all_values_share_costs_no_accuracy():
