@@ -1,13 +1,17 @@
 """The linear systems of a Markov chain: its values, its bias and its visits."""
 
 from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import scipy
 
-from dp_envs.support.arrays import Floats, run_numbers, sums_by
+from dp_envs.support.arrays import Floats, Ints, run_numbers, sums_by
+from dp_envs.support.memory import require
 from dp_planners.analysis.ordering import Ordering
 from dp_planners.numerics import tuning
+from dp_planners.numerics.factors import along_likeliest_moves, factoring_cost, solved_by_factors
 from dp_planners.operators.bellman import Bellman, can_be_listed, is_sparse
 from dp_planners.operators.operator import noise, rounding
 from dp_planners.operators.storage import Matrix
@@ -20,9 +24,9 @@ class ChainSolver:
     """Solves one chain after another, and remembers which method works on their kind.
 
     Factorising is quick where states have few neighbours in few dimensions, and ruinous where
-    everything mixes. There a Krylov method is quick, so it is tried first. Each solve starts from
-    `guess`, ends once the residual is within `precision`, and gives None if floats cannot tell
-    the system from a singular one.
+    everything mixes. There a Krylov method is quick, so it is tried first, and then for as long
+    as the factors would take. Each solve starts from `guess`, ends once the residual is within
+    `precision`, and gives None if floats cannot tell the system from a singular one.
     """
 
     def __init__(self, band: Ordering | None = None) -> None:
@@ -38,16 +42,25 @@ class ChainSolver:
 
         return self._solve(chain, product, _system, chain.rewards, guess, precision)
 
-    def gain_and_bias(self, chain: Bellman, guess: Floats, precision: float) -> Floats | None:
-        """g + h = r + P h, for one closed class. With h[0] fixed at 0, its place holds g."""
+    def gain_and_bias(
+        self, chain: Bellman, guess: Floats, precision: float, heads: Ints | None = None
+    ) -> Floats | None:
+        """g + h = r + P h, where the states that share a head have one closed class.
+
+        With h fixed at 0 in each head, its place holds g. By default the one head is state 0.
+        """
+        states = np.arange(chain.n_states)
+        heads = np.zeros_like(states) if heads is None else heads
+        others = (heads != states).astype(float)
 
         def product(x: Floats) -> Floats:
-            bias = np.append(0.0, x[1:])
-            return x[0] + bias - chain.storage.expect(bias)
+            bias = x * others
+            return x.take(heads) + bias - chain.gamma * chain.storage.expect(bias)
 
         def system(chain: Bellman) -> Matrix:
-            rest = scipy.sparse.csc_array(_system(chain))[:, 1:]
-            return scipy.sparse.hstack((np.ones((chain.n_states, 1)), rest))
+            rest = _system(chain)
+            gains = scipy.sparse.csr_array((np.ones(len(heads)), (states, heads)), rest.shape)
+            return rest @ scipy.sparse.diags_array(others) + gains
 
         return self._solve(chain, product, system, chain.rewards, guess, precision)
 
@@ -70,12 +83,25 @@ class ChainSolver:
         guess: Floats,
         precision: float,
     ) -> Floats | None:
-        if chain.n_states > tuning.MOST_STATES_TO_FACTORISE and self._krylov_works:
-            found, converged = _solve_by_krylov(chain, product, right, guess, precision)
+        large = chain.n_states > tuning.MOST_STATES_TO_FACTORISE
+        if large and (self._krylov_works or not can_be_listed(chain, 0)):
+            guess, converged = _solve_by_krylov(chain, product, right, guess, precision)
             if converged or not can_be_listed(chain, 0):
-                return found
+                return guess
             self._krylov_works = False
-        return _unless_singular(lambda: _solve_by_factors(system(chain), right))
+        matrix = system(chain)
+        cost = factoring_cost(matrix)
+        rounds = int(cost.work / (tuning.KRYLOV_STEPS * _krylov_step(chain)))
+        if rounds and cost.work > tuning.MOST_WORK_UNINTERRUPTED and is_sparse(chain):
+            with suppress(RuntimeError):
+                found, converged = _solve_by_krylov(
+                    chain, product, right, guess, precision, along_likeliest_moves(matrix), rounds
+                )
+                if converged:
+                    return found
+            if cost.work > tuning.MOST_WORK_TO_FACTORISE:
+                return None
+        return _unless_singular(lambda: solved_by_factors(matrix, right, cost))
 
 
 def _unless_singular(solve: Callable[[], Floats]) -> Floats | None:
@@ -94,6 +120,7 @@ def _system(chain: Bellman) -> Matrix:
             (_moving(matrix), matrix.indices, matrix.indptr), matrix.shape
         )
         return scipy.sparse.diags_array(_diagonal(chain, moves.sum(axis=1))) - chain.gamma * moves
+    require(16 * chain.n_states**2, f"a dense linear system of {chain.n_states:,} states")
     matrix = chain.storage.array.copy()
     diagonal = matrix.ravel()[:: chain.n_states + 1]
     diagonal[:] = 0
@@ -113,19 +140,13 @@ def _diagonal(chain: Bellman, moving: Floats) -> Floats:
     return chain.gamma * leaving + (1 - chain.gamma)
 
 
-def _solve_by_factors(system: Matrix, right: Floats) -> Floats:
-    if isinstance(system, np.ndarray):
-        return np.linalg.solve(system, right).astype(np.float64, copy=False)
-    # Small supernodes suit the thin factors of sparse chains.
-    return scipy.sparse.linalg.splu(system.tocsc(), relax=1, panel_size=1).solve(np.array(right))
-
-
 def _solve_banded(chain: Bellman, band: Ordering) -> Floats:
     matrix, n_states = chain.matrix(), chain.n_states
     rows, columns = band.places[run_numbers(matrix.indptr)], band.places[matrix.indices]
     moving, below = _moving(matrix), rows - columns
     lower, upper = int(below.max(initial=0)), -int(below.min(initial=0))
     cells = (below + upper).astype(np.int64) * n_states + columns
+    require(16 * (2 * lower + upper + 1) * n_states, f"a banded system of {n_states:,} states")
     bands = np.zeros((lower + upper + 1, n_states))
     np.add.at(bands.ravel(), cells, -chain.gamma * moving)
     bands[upper] = _diagonal(chain, sums_by(rows, moving, n_states)[band.places])[band.order]
@@ -134,19 +155,40 @@ def _solve_banded(chain: Bellman, band: Ordering) -> Floats:
     )[band.places]
 
 
+def _krylov_step(chain: Bellman) -> float:
+    """The work of one preconditioned step."""
+    return 2 * chain.facts.n_entries + 60 * chain.n_states + 4 * tuning.ENTRIES_PER_CALL
+
+
 def _solve_by_krylov(
-    chain: Bellman, product: Product, right: Floats, found: Floats, precision: float
+    chain: Bellman,
+    product: Product,
+    right: Floats,
+    found: Floats,
+    precision: float,
+    preconditioner: Product | None = None,
+    slow_rounds: int = 0,
 ) -> tuple[Floats, bool]:
-    """BiCGSTAB, restarted from the true residual, which its own estimate drifts away from."""
-    system = scipy.sparse.linalg.LinearOperator((chain.n_states,) * 2, product, dtype=float)
-    residual = right - product(found)
+    """BiCGSTAB, restarted from the true residual, which its own estimate drifts away from.
+
+    A round that gains under two digits is slow. The next is then twice as long, while the
+    allowance of `slow_rounds` lasts.
+    """
+    linear = partial(scipy.sparse.linalg.LinearOperator, (chain.n_states,) * 2, dtype=float)
+    system, inverse = linear(product), preconditioner and linear(preconditioner)
+    residual, length = right - product(found), 1
     while (size := largest_magnitude(residual)) > max(precision, noise(chain, found)):
         step, _ = scipy.sparse.linalg.bicgstab(
-            system, residual / size, rtol=1e-7, maxiter=tuning.KRYLOV_STEPS
+            system, residual / size, rtol=1e-7, maxiter=length * tuning.KRYLOV_STEPS, M=inverse
         )
         improved = found + size * step
-        residual = right - product(improved)
-        if not largest_magnitude(residual) < size / 100:
-            return found, size <= rounding(chain, *[largest_magnitude(found)] * 2)
-        found = improved
+        left = right - product(improved)
+        if (new_size := largest_magnitude(left)) < size:
+            found, residual = improved, left
+        if not new_size < size / 100:
+            if largest_magnitude(residual) <= rounding(chain, *[largest_magnitude(found)] * 2):
+                break
+            length *= 2
+            if length > min(slow_rounds, tuning.LONGEST_KRYLOV_ROUND):
+                return found, False
     return found, True

@@ -29,8 +29,14 @@ MOST_ORDERED_SWEEPS = 3000
 
 # Linear solves and policy iteration
 MOST_STATES_TO_FACTORISE = 3000
-"""Up to here a factorisation is affordable even if it fills in completely."""
+"""Up to here the cost of a factorisation is weighed before any Krylov method is tried."""
+MOST_STATES_TO_FACTORISE_UNSEEN = 300
+WORK_PER_FACTOR_ENTRY = 100
+"""Work is counted in the time that a sweep takes to read one entry, about a nanosecond."""
+MOST_WORK_UNINTERRUPTED = 2e8
+MOST_WORK_TO_FACTORISE = 3e11
 KRYLOV_STEPS = 300
+LONGEST_KRYLOV_ROUND = 32
 MOST_EXPECTED_STEPS = 1e12
 
 # Refinement, and the brackets of proofs
@@ -44,4 +50,20 @@ FIRST_GUESS_OF_STEPS = 1000
 RELATIVE_STEP = 0.75
 """A full step would make a periodic chain swing for ever."""
 MOST_STATES_TO_SKIP_RELATIVE_SWEEPS = 500
-RELATIVE_SWEEPS = 500
+MOST_ENTRIES_TO_SKIP_RELATIVE_SWEEPS = 100_000
+RELATIVE_WINDOW = 8
+RELATIVE_WINDOWS_PER_ROUND = 25
+RELATIVE_EVALUATION = 0.03
+"""A round ends once its policy's span is this share of the model's."""
+RELATIVE_SWEEPS = 300, 50_000
+"""The least and the most that policy iteration by linear solves is taken to cost."""
+SOLVES_PER_SEARCH = 10
+LONGEST_FORECAST = 4
+SETTLED_SHARE = 1e-3
+SETTLING = 32, 1e-10
+"""Value iteration has stalled once so many sweeps move its changes by this share of their span."""
+LOOKAHEAD = 100
+MOST_POLICIES_WITHOUT_GRAPH = 30
+LARGEST_BIAS_IN_REWARDS = 1e13
+STAND_IN_GAMMA = 1 - 1e-10
+GAIN_REFINEMENTS = 4
