@@ -88,9 +88,23 @@ def started(program, **options):
     return subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.PIPE, **options)
 
 
-def test_ctrl_c_stops_a_long_linear_program():
-    call = "dp.solve(mixing(30_000, 4), 'linear_program')"
-    with started(f"try: {call}\nexcept KeyboardInterrupt: print('stopped')") as process:
+FACTORISING = """
+from dp_planners.numerics.factors import factoring_cost, solved_by_factors
+from dp_planners.operators.models import bellman_of
+system = scipy.sparse.eye_array(18_000) - 0.99 * bellman_of(mixing(18_000, 1), 0.99).matrix()
+"""
+
+
+@pytest.mark.parametrize(
+    ("setup", "call"),
+    [
+        ("", "dp.solve(mixing(30_000, 4), 'linear_program')"),
+        (FACTORISING, "solved_by_factors(system, np.ones(18_000), factoring_cost(system))"),
+    ],
+    ids=["linear program", "factorisation"],
+)
+def test_ctrl_c_stops_a_long_native_call(setup, call):
+    with started(f"{setup}try: {call}\nexcept KeyboardInterrupt: print('stopped')") as process:
         try:
             workers = []
             while process.poll() is None and not any(w.cpu_times().user > 2 for w in workers):
