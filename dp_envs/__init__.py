@@ -18,6 +18,7 @@ from dp_envs.model.mdp import MDP
 from dp_envs.model.validation import InvalidModelError
 from dp_envs.wrappers.features import FeatureObservation, VectorFeatureObservation, state_features
 from dp_envs.wrappers.shaping import PotentialShaping
+from dp_envs.wrappers.tabulated import Tabulated
 
 __all__ = [
     "ENV_IDS",
@@ -39,6 +40,7 @@ __all__ = [
     "SweepRobotEnv",
     "TabularEnv",
     "TabularVectorEnv",
+    "Tabulated",
     "VectorFeatureObservation",
     "register_mdp",
     "state_features",

@@ -10,6 +10,7 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
+from dp_envs.interop.interface import StateNumber
 from dp_envs.layouts.moment import Info, Moment
 from dp_envs.model.mdp import MDP
 from dp_envs.model.view import TableView
@@ -63,6 +64,7 @@ class TabularEnv(gym.Env[Any, Any]):
         self.observation_space = gym.spaces.Discrete(self.nS)
         self.action_space = gym.spaces.Discrete(self.nA)
         self.window_closed = False
+        self._marks_numbers = mdp.interface is not None and mdp.interface.renumbers
         self._window: Window | None = None
         self.s: int | None = None
         self._last_step: tuple[Any, ...] = ()
@@ -131,7 +133,7 @@ class TabularEnv(gym.Env[Any, Any]):
         self.s, self._steps, self._total_reward = state, 0, 0.0
         details = self.details(state, state)
         self._last_step = (None, None, 0.0, False, details)
-        return state, self._report(state, details)
+        return StateNumber(state) if self._marks_numbers else state, self._report(state, details)
 
     def step(self, action: int | np.integer[Any]) -> tuple[int, float, bool, bool, Info]:
         """Take `action`. Returns the next state, the reward, terminated, truncated and `info`."""
@@ -153,6 +155,8 @@ class TabularEnv(gym.Env[Any, Any]):
         self._steps += 1
         self._total_reward += reward
         info = self._report(next_state, details)
+        if self._marks_numbers:
+            next_state = StateNumber(next_state)
         return next_state, reward, terminated, self.window_closed, info
 
     def render(self) -> Frame | None:

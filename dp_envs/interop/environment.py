@@ -1,13 +1,15 @@
 """Finds the table that an environment really plays."""
 
-from collections.abc import Iterator
+import inspect
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from itertools import takewhile
 from typing import Any
 
 import gymnasium as gym
 from numpy.typing import ArrayLike
 
-from dp_envs.interop import toy_text
+from dp_envs.interop import arrays, blackjack, toy_text
+from dp_envs.interop.interface import Interface, observation_key
 from dp_envs.layouts.layout import Layout
 from dp_envs.support import parameters
 from dp_envs.support.errors import InvalidModelError
@@ -26,35 +28,77 @@ _HARMLESS_WRAPPERS = {
         "TimeLimit",
         "Wrapper",
     },
+    "gym": {"Monitor", "OrderEnforcing", "PassiveEnvChecker", "TimeLimit"},
     "stable_baselines3": {"Monitor"},
     "sb3_contrib": {"ActionMasker"},
 }
 _OBSERVERS_WITH_MEMORY = gym.wrappers.AddRenderObservation, gym.wrappers.DelayObservation
+_START_NAMES = "initial_state_distrib", "isd", "initial_state_distribution", "initial_state_dist"
+
+
+class Tabulating(gym.Wrapper[Any, Any, Any, Any]):
+    """A wrapper that knows its state `s` by number, while observations pass through it."""
+
+    s: int
+    _max_episode_steps: int | None
+
+    def in_each(self, states: Iterable[int], ask: Callable[[Any], Any]) -> list[Any]:
+        """The answers of `ask` about the observation, with the environment in each of `states`."""
+        raise NotImplementedError
 
 
 def layers(env: Env) -> Iterator[Env]:
     """The wrappers from the outermost inwards, then the bare environment."""
-    while isinstance(env, gym.Wrapper):
+    while isinstance(env, gym.Wrapper) or _is_old_wrapper(env):
         yield env
-        env = env.env
+        env = env.env  # type: ignore[attr-defined]
     yield env
+
+
+def bare_of(env: Env) -> Any:
+    *_, bare = layers(env)
+    return bare
+
+
+def is_environment(candidate: object) -> bool:
+    """Gymnasium's, old Gym's, or any other object that holds a table as they do."""
+    is_gyms = isinstance(candidate, gym.Env) or hasattr(candidate, "num_envs")
+    return is_gyms or hasattr(candidate, "unwrapped") or _has_table(candidate)
+
+
+def can_be_played(layer: object) -> bool:
+    return isinstance(layer, gym.Env) and type(layer).step is not gym.Env.step
+
+
+def replaces(layer: object, method: str) -> bool:
+    """Whether a subclass, or the object itself, overrides the method that came with the table."""
+    if not isinstance(layer, gym.Env):
+        return False
+    kinds = takewhile(lambda kind: kind not in (gym.Env, gym.Wrapper), type(layer).__mro__)
+    authors = [each for each in (layer, *kinds) if method in vars(each)]
+    return len(authors) > 1 and not isinstance(layer, gym.Wrapper)
+
+
+def is_harmless(wrapper: Env) -> bool:
+    """Whether a wrapper is known to leave observations, rewards and endings as they are."""
+    kind = type(wrapper)
+    return kind.__name__ in _HARMLESS_WRAPPERS.get(kind.__module__.partition(".")[0], ())
 
 
 def keeps_the_problem(wrapper: Env) -> bool:
     """Whether a wrapper is known to be harmless, or its class sets `keeps_the_problem = True`."""
-    kind = type(wrapper)
-    known = _HARMLESS_WRAPPERS.get(kind.__module__.partition(".")[0], ())
-    return kind.__name__ in known or vars(kind).get("keeps_the_problem") is True
+    return is_harmless(wrapper) or vars(type(wrapper)).get("keeps_the_problem") is True
 
 
 def time_limit(env: Env) -> int | None:
     """The number of steps after which the environment truncates an episode, if it does."""
     limits = (
-        layer._max_episode_steps
+        getattr(layer, "_max_episode_steps", None)
         for layer in layers(env)
-        if isinstance(layer, gym.wrappers.TimeLimit)
+        if isinstance(layer, gym.wrappers.TimeLimit | Tabulating)
+        or (_is_old_wrapper(layer) and type(layer).__name__ == "TimeLimit")
     )
-    return min(limits, default=None)
+    return min(filter(None, limits), default=None)
 
 
 def only_changes_observations(wrapper: Env) -> bool:
@@ -74,19 +118,23 @@ def wrappers_around(layer: Env, env: Env) -> list[Env]:
 
 
 def name_of(env: Env) -> str:
-    return env.unwrapped.spec.id if env.unwrapped.spec else type(env.unwrapped).__name__
+    bare = bare_of(env)
+    return getattr(getattr(bare, "spec", None), "id", type(bare).__name__)
 
 
 def table_layer(env: Env) -> Any:
     """The outermost layer that has a `P`, whether or not `env.step` keeps to it."""
     if isinstance(env, gym.vector.VectorEnv) or hasattr(env, "num_envs"):
-        raise InvalidModelError(f"{type(env).__name__} is a vector environment: pass a single one")
-    if not isinstance(env, gym.Env):
+        raise InvalidModelError(
+            f"{type(env).__name__} is a vector environment: pass a single environment"
+        )
+    if not is_environment(env):
         raise InvalidModelError(f"expected a Gymnasium environment, not {type(env).__name__}")
     if (layer := _layer_with_table(env)) is None:
         raise InvalidModelError(
             f"{name_of(env)} has no transition table P, and planning needs one. Describe its rules "
-            "with MDP.from_function or MDP.from_table, and solve that model"
+            "with MDP.from_function or MDP.from_table, and solve that model. If it is "
+            "deterministic, solve dp_envs.Tabulated(env, seed=0)"
         )
     return layer
 
@@ -118,23 +166,34 @@ def keeps_state_in_s(layer: Env) -> bool:
 
 def declared_gamma(layer: Env) -> float | None:
     """The discount that the layer with the table names, else the one that the bare one does."""
-    return getattr(layer, "gamma", getattr(layer.unwrapped, "gamma", None))
+    return getattr(layer, "gamma", getattr(bare_of(layer), "gamma", None))
 
 
 def declared_start(layer: Env) -> ArrayLike | None:
     """The start distribution, found likewise. Old Gym called it `isd`."""
-    bare = layer.unwrapped
-    start = getattr(bare, "initial_state_distrib", getattr(bare, "isd", None))
-    return getattr(layer, "initial_state_distrib", start)
+    if blackjack.is_blackjack(layer) and not hasattr(layer, "P"):
+        return blackjack.start()
+    found = (getattr(each, name, None) for each in (layer, bare_of(layer)) for name in _START_NAMES)
+    return next((start for start in found if start is not None), None)
 
 
-def layout_of(env: Env, n_states: int, n_actions: int) -> Layout:
-    """How to set out a table of this size that the environment keeps in a plain `P`."""
-    bare, title = env.unwrapped, name_of(env)
+def own_numbers(layer: object, kind: str) -> range | None:
+    """The integers in the "observation" or the "action" space, if that is what it holds."""
+    space = getattr(layer, f"{kind}_space", None)
+    if not isinstance(space, gym.spaces.Discrete):
+        return None
+    return range(int(space.start), int(space.start + space.n))
+
+
+def layout_of(env: Env, states: Sequence[Hashable], actions: Sequence[Hashable]) -> Layout:
+    """How to set out a table with these labels that the environment keeps in a plain form."""
+    bare, title = bare_of(env), name_of(env)
+    if states is blackjack.STATES:
+        return blackjack.layout(title)
     known = toy_text.layout(bare, title) or getattr(getattr(bare, "mdp", None), "layout", None)
-    if isinstance(known, Layout) and known.size == (n_states, n_actions):
+    if isinstance(known, Layout) and known.size == (len(states), len(actions)):
         return known
-    return Layout(title, range(n_states), range(n_actions))
+    return Layout(title, states, actions)
 
 
 def numbered_states(space: gym.Space[Any], user: str) -> int:
@@ -145,30 +204,55 @@ def numbered_states(space: gym.Space[Any], user: str) -> int:
 
 
 class StateReader:
-    """Observation to state. Behind an observation wrapper, the environment itself is asked."""
+    """Observation to state. Behind an observation wrapper, the environment itself is asked.
 
-    def __init__(self, env: Env) -> None:
+    `interface` is the model's, and is needed only where the table's keys are labels.
+    """
+
+    def __init__(self, env: Env, interface: Interface | None = None) -> None:
         self._layer: Any = _layer_with_table(env) or env
+        self._interface = interface
         space = self._layer.observation_space
-        self._disguised = any(
+        self._disguised = isinstance(self._layer, Tabulating) or any(
             isinstance(wrapper, gym.ObservationWrapper) or wrapper.observation_space != space
             for wrapper in wrappers_around(self._layer, env)
         )
+        self._numbers = own_numbers(self._layer, "observation")
+        self._is_blackjack = blackjack.is_blackjack(self._layer) and not hasattr(self._layer, "P")
 
     def __call__(self, observation: Any) -> Any:
-        """The state, or where that cannot be known, the observation."""
+        """The state as the table's own layer tells it, or failing that, the observation."""
+        if self._disguised and self._is_blackjack:
+            return self._layer._get_obs()
         if self._disguised and hasattr(self._layer, "s"):
-            return int(self._layer.s)
+            return int(self._layer.s) if self._numbers else self._layer.s
         return observation
+
+    def number(self, observation: Any) -> int:
+        """The state's number in the model. It is out of range if the model has no such state."""
+        told = self(observation)
+        if isinstance(self._layer, Tabulating):
+            return int(told)
+        if self._is_blackjack:
+            return blackjack.state_of(self._layer, observation_key(told))
+        if self._interface is not None and not hasattr(self._layer, "mdp"):
+            return next(iter(self._interface.states_showing(observation_key(told))), -1)
+        return int(told - self._numbers.start if self._numbers else self._layer.s)
 
     def count(self, user: str) -> int:
         """The number of states. Raises, in the name of `user`, unless they can be read."""
+        if self._is_blackjack:
+            return len(blackjack.STATES)
         if self._disguised and not keeps_state_in_s(self._layer):
             raise ValueError(
                 f"{user} needs the state, which a wrapper hides and "
                 f"{type(self._layer).__name__} does not keep in the attribute s"
             )
-        return numbered_states(self._layer.observation_space, user)
+        if isinstance(self._layer, Tabulating):
+            return len(self._layer.P)  # type: ignore[attr-defined]
+        if self._interface is not None:
+            return len(self._interface.observations)
+        return len(self._numbers or ()) or numbered_states(self._layer.observation_space, user)
 
     def discount(self, gamma: float | None) -> float:
         """The caller's gamma, else the environment's own, else 1. It reads no table."""
@@ -177,4 +261,23 @@ class StateReader:
 
 
 def _layer_with_table(env: Env) -> Env | None:
-    return next((layer for layer in layers(env) if hasattr(layer, "P")), None)
+    return next(filter(_has_table, layers(env)), None)
+
+
+def _has_table(layer: Any) -> bool:
+    if _is_old_wrapper(layer):
+        # It passes on the attributes of what it wraps.
+        return inspect.getattr_static(layer, "P", None) is not None
+    return (
+        hasattr(layer, "P")
+        or blackjack.is_blackjack(layer)
+        or (arrays.transitions_of(layer) is not None and arrays.rewards_of(layer) is not None)
+    )
+
+
+def _is_old_wrapper(layer: object) -> bool:
+    if isinstance(layer, gym.Env):
+        return False
+    return (
+        "env" in getattr(layer, "__dict__", ()) and getattr(layer, "unwrapped", layer) is not layer
+    )

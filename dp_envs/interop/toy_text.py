@@ -23,13 +23,24 @@ _TAXI_PLACES = "RGYBT"  # The four stands, and the taxi itself.
 
 def registered_ids() -> list[str]:
     """Their ids, in the installed version of Gymnasium."""
-    names = tuple(name.removesuffix("Env") for name in _LAYOUTS)
+    names = ("Blackjack", *(name.removesuffix("Env") for name in _LAYOUTS))
     return [env_id for env_id in gym.registry if env_id.startswith(names)]
 
 
 def is_gymnasiums(env: object) -> bool:
     """Whether it is one of the originals, or a subclass of one."""
     return any(kind.__module__.startswith(_PACKAGE) for kind in _known_classes(env))
+
+
+def is_certain(env: Any) -> bool:
+    """Whether it is an original that draws each step's outcome from a list of one."""
+    kind = type(env)
+    if not kind.step.__module__.startswith(_PACKAGE) or getattr(env, "fickle_passenger", False):
+        return False
+    rows = (row for actions in getattr(env, "P", {}).values() for row in actions.values())
+    return hasattr(env, "P") and all(
+        len({each[1:] for each in row if each[0]}) == 1 for row in rows
+    )
 
 
 def layout(env: object, title: str) -> Layout | None:

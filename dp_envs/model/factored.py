@@ -1,14 +1,17 @@
 """Rows that lead to a post-decision state, whose components then change independently."""
 
+import math
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
 from typing import Any, Self
 
 import numpy as np
+import scipy
 from numpy.typing import ArrayLike
 
 from dp_envs.model import validation
 from dp_envs.model.rows import Draw, Draws, Outcome, Rows, draw_entries, list_outcomes, pick
+from dp_envs.support import memory
 from dp_envs.support.arrays import Floats, Ints, OneOrMany, read_only, running_total
 
 FactorDraw = tuple[OneOrMany, float | Floats, dict[str, OneOrMany]]
@@ -19,19 +22,32 @@ class Factor:
 
     Args:
         transitions: Entry (i, j) is the probability of going from post-decision level i to level j.
+            An array, or a SciPy sparse matrix.
         rewards: What that pays, by i or by (i, j). Where a reward is random even given j, pass its
             mean and override `draw`.
+        normalize: Whether to scale every row to sum to 1, however far off it is.
     """
 
-    def __init__(self, transitions: ArrayLike, rewards: ArrayLike | None = None) -> None:
-        matrix = validation.as_floats("a factor's transitions", transitions, copy=True)
+    def __init__(
+        self,
+        transitions: "ArrayLike | scipy.sparse.sparray",
+        rewards: "ArrayLike | scipy.sparse.sparray | None" = None,
+        *,
+        normalize: bool = False,
+    ) -> None:
+        matrix = _own_array("a factor's transitions", transitions)
         if matrix.ndim != 2 or not matrix.size:
             raise validation.InvalidModelError(
                 f"a factor's transitions must be a matrix, not of shape {matrix.shape}"
             )
-        self.transitions = read_only(validation.normalised_matrix(matrix, _level))
+        if not (possible := matrix.any(axis=1)).all():
+            raise validation.InvalidModelError(
+                f"{_level(int(possible.argmin()))}: probabilities sum to 0, not 1. "
+                "If the level stays as it is, put a 1 on the diagonal"
+            )
+        self.transitions = read_only(validation.normalised_matrix(matrix, _level, normalize))
         paid = np.zeros(len(matrix)) if rewards is None else rewards
-        paid = validation.as_floats("a factor's rewards", paid, copy=True)
+        paid = _own_array("a factor's rewards", paid)
         validation.check_shape("a factor's rewards", paid, matrix.shape[:1], matrix.shape)
         self.rewards = np.broadcast_to(paid.reshape(len(matrix), -1), matrix.shape)
         validation.check_rewards(self.rewards.sum(axis=1), _level)
@@ -51,6 +67,13 @@ class Factor:
     @cached_property
     def _totals(self) -> Floats:
         return running_total(self.transitions)
+
+
+def _own_array(name: str, given: Any) -> Floats:
+    if not hasattr(given, "toarray"):
+        return validation.as_floats(name, given, copy=True)
+    memory.require(8 * math.prod(given.shape), name)
+    return validation.as_floats(name, given.toarray())
 
 
 def _level(level: int) -> str:

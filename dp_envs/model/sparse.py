@@ -41,10 +41,11 @@ class SparseRows(Rows):
         rewards: Floats | None = None,
         outcome_rewards: Floats | None = None,
         terminated: Flags | None = None,
+        normalize: bool | None = None,
     ) -> Self:
         """Validate the arrays. Rewards come by row or by outcome."""
         locate_entry = validation.by_entry(locate, starts)
-        probabilities = validation.normalised(probabilities, starts, locate)
+        probabilities = validation.normalised(probabilities, starts, locate, normalize)
         next_states = validation.checked_indices("next state", next_states, n_states, locate_entry)
         cancelled = None
         if outcome_rewards is not None:
@@ -96,8 +97,8 @@ class SparseRows(Rows):
             terminated=pick(self.terminated, entries),
         )
 
-    def with_endings(self, states: Ints) -> Self:
-        """Append for each of the states a row that stays there, pays 0 and ends the episode."""
+    def with_endings(self, states: Ints, rewards: Floats | float = 0.0) -> Self:
+        """Append for each of the states a row that stays there, pays, and ends the episode."""
         zeros = np.zeros(len(states))
         ended = np.zeros(self.starts[-1], bool) if self.terminated is None else self.terminated
         new_starts = self.starts[-1] + np.arange(1, len(states) + 1, dtype=np.int32)
@@ -107,12 +108,12 @@ class SparseRows(Rows):
 
         return replace(
             self,
-            rewards=extended(self.rewards, zeros),
+            rewards=extended(self.rewards, zeros + rewards),
             cancelled=extended(self.cancelled, zeros),
             starts=extended(self.starts, new_starts),
             next_states=extended(self.next_states, states),
             probabilities=extended(self.probabilities, zeros + 1),
-            outcome_rewards=extended(self.outcome_rewards, zeros),
+            outcome_rewards=extended(self.outcome_rewards, zeros + rewards),
             terminated=extended(ended, zeros + 1),
         )
 

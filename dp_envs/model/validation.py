@@ -12,7 +12,9 @@ from dp_envs.support.threads import in_parallel
 
 MAX_PAIRS = 100_000_000
 MAX_TRANSITIONS = 1_000_000_000
-SUM_TOLERANCE = 1e-6
+# Enough for probabilities that were printed to six decimals.
+ROUNDING_PER_OUTCOME = 1.000001e-6
+_ROUNDING_PER_ROW = 1.000001e-4
 _ENTRIES_IN_CACHE = 100_000
 
 Locate = Callable[[int], str]
@@ -94,11 +96,16 @@ def checked_indices(name: str, indices: NDArray[Any], count: int, locate: Locate
     return indices.astype(np.int32)
 
 
-def normalised(probabilities: Floats, starts: Ints, locate: Locate) -> Floats:
-    """The probabilities with each row summing to 1; the same array if they already do."""
+def normalised(
+    probabilities: Floats, starts: Ints, locate: Locate, normalize: bool | None = None
+) -> Floats:
+    """The probabilities with each row summing to 1; the same array if they already do.
+
+    Rounding is forgiven. `normalize` is the reader's option for rougher rows, if it has one.
+    """
     lengths = run_lengths(starts)
     if not lengths.all():
-        raise InvalidModelError(f"{locate(int(lengths.argmin()))}: probabilities sum to 0, not 1")
+        raise _wrong_sum(locate(int(lengths.argmin())), 0.0, normalize)
     sums = np.empty(len(lengths))
     step = max(1, _ENTRIES_IN_CACHE * len(lengths) // len(probabilities))
 
@@ -114,23 +121,46 @@ def normalised(probabilities: Floats, starts: Ints, locate: Locate) -> Floats:
         return True
 
     if not all(in_parallel(none_negative, len(lengths), len(probabilities))):
-        entry = int((probabilities >= 0).argmin())
+        valid = probabilities >= -ROUNDING_PER_OUTCOME
+        if valid.all():
+            return normalised(np.maximum(probabilities, 0), starts, locate, normalize)
+        entry = int(valid.argmin())
         raise InvalidModelError(
             f"{by_entry(locate, starts)(entry)}: the probability {probabilities[entry]} "
             f"is {'negative' if probabilities[entry] < 0 else 'not a number'}"
         )
     deviation = max(sums.max() - 1, 1 - sums.min())
-    if deviation > SUM_TOLERANCE:
-        row = int((np.abs(sums - 1) > SUM_TOLERANCE).argmax())
-        raise InvalidModelError(f"{locate(row)}: probabilities sum to {sums[row]:.9g}, not 1")
+    if deviation > ROUNDING_PER_OUTCOME:
+        if normalize:
+            wrong = (sums == 0) | (sums == np.inf)
+        else:
+            outcomes = np.add.reduceat(probabilities > 0, starts[:-1], dtype=np.int32)
+            allowed = np.minimum(outcomes * ROUNDING_PER_OUTCOME, _ROUNDING_PER_ROW)
+            wrong = np.abs(sums - 1) > allowed
+        if wrong.any():
+            row = int(wrong.argmax())
+            raise _wrong_sum(locate(row), sums[row], normalize)
     if deviation <= (lengths.max() + 1) * ROUNDOFF:
         return probabilities
     return probabilities / sums.repeat(lengths)
 
 
-def normalised_matrix(matrix: Floats, locate: Locate) -> Floats:
+def normalised_matrix(matrix: Floats, locate: Locate, normalize: bool | None = None) -> Floats:
     starts = np.arange(len(matrix) + 1) * matrix.shape[1]
-    return normalised(matrix.ravel(), starts, locate).reshape(matrix.shape)
+    return normalised(matrix.ravel(), starts, locate, normalize).reshape(matrix.shape)
+
+
+def _wrong_sum(place: str, total: float, normalize: bool | None) -> InvalidModelError:
+    if normalize is None or total == np.inf:
+        advice = ""
+    elif total:
+        advice = ". To scale every row to 1, pass normalize=True"
+    else:
+        advice = (
+            ". If the episode ends there, pass zero_rows='end'; "
+            "if the action is not allowed, zero_rows='illegal'"
+        )
+    return InvalidModelError(f"{place}: probabilities sum to {total:.9g}, not 1{advice}")
 
 
 def row_precision(longest_row: int) -> float:

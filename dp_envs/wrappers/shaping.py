@@ -63,7 +63,7 @@ class PotentialShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
     def reset(self, *, seed: int | None = None, options: Info | None = None) -> tuple[Any, Info]:
         """Reset the environment with `seed` and `options`, and note the start's potential."""
         observation, info = self.env.reset(seed=seed, options=options)
-        self._present = self.potential.item(self._state_of(observation))
+        self._present = self.potential.item(self._state_of.number(observation))
         return observation, info
 
     def step(self, action: object) -> tuple[Any, float, bool, bool, Info]:
@@ -71,6 +71,6 @@ class PotentialShaping(gym.Wrapper[Any, Any, Any, Any], gym.utils.RecordConstruc
         observation, reward, terminated, truncated, info = self.env.step(action)
         over = terminated or (truncated and not self.keep_at_truncation)
         before = self._present
-        self._present = 0.0 if over else self.potential.item(self._state_of(observation))
+        self._present = 0.0 if over else self.potential.item(self._state_of.number(observation))
         bonus = self.discount * self._present - before
         return observation, float(reward) + bonus, terminated, truncated, info | {"shaping": bonus}

@@ -7,9 +7,9 @@ import numpy as np
 
 from dp_envs import MDP, TabularEnv
 from dp_envs.interop.environment import Env, StateReader, declared_start, table_layer
+from dp_envs.model.departures import Departure, Played, Sample, find_departures
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Flags
-from dp_planners.agents.departures import Departure, Played, Sample, find_departures
 from dp_planners.agents.rollout import agent_rng, count_actions, playable
 
 _LONGEST_EPISODE = 1000
@@ -65,7 +65,7 @@ def audit(env: Env | str | MDP, *, steps: int = 30_000, seed: int | None = 0) ->
         accepts_all = isinstance(layer, TabularEnv) and not layer.strict
         accepted = mdp.action_mask | accepts_all
         played, starts = _play(env, accepted, steps, seed)
-    departures = find_departures(mdp, played, declared_start(layer), starts)
+    departures = find_departures(mdp.table, played, declared_start(layer), starts)
     return Audit(tuple(departures), steps, len(played), int(accepted.sum()))
 
 

@@ -1,11 +1,12 @@
 """An agent's exact distance from the optimum, from the table and with no sampling."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import NamedTuple
 
+import gymnasium as gym
 import numpy as np
 
 from dp_envs import MDP
@@ -20,7 +21,7 @@ from dp_planners.planners.base import PolicyLike
 from dp_planners.proofs.accuracy import DEFAULT_TOL
 from dp_planners.solving.api import discount, evaluate, solve, solve_within
 from dp_planners.solving.policies import as_seen_in, depends_on_time, played_table
-from dp_planners.solving.problems import Problem
+from dp_planners.solving.problems import Problem, as_mdp
 from dp_planners.solving.solution import Solution
 
 _FINE_TOL = 1e-10
@@ -93,8 +94,8 @@ class Scorer:
     """
 
     def __init__(self, env: Problem, *, gamma: float | None = None) -> None:
-        if isinstance(env, Mapping | Sequence) and not isinstance(env, str):
-            env = MDP.from_table(env)
+        if not isinstance(env, str | gym.Env):
+            env = as_mdp(env)
         with playable(env) as played:
             self._env: Env = played
             owner = table_owner(played, through_observations=True)

@@ -1,10 +1,10 @@
 """The robot's room, and its map file."""
 
+import csv
 import os
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Self
 
 import numpy as np
@@ -14,9 +14,11 @@ from dp_envs.layouts.grid import Cell
 from dp_envs.model.validation import check_size
 from dp_envs.support import parameters
 from dp_envs.support.files import replacing
+from dp_envs.support.text import decoded, read_bytes
 
 _UNKNOWN = re.compile(r"[^.#CRScrs\s]")
-_FILE_NAME = re.compile(r".*\w\.(txt|map)")
+_FILE_NAME = re.compile(r".*\w\.(txt|map|csv|tsv)")
+_EMPTY = "layout is empty: it needs at least one row of cells"
 _BYTE_ORDER_MARK = "\ufeff"
 
 
@@ -32,31 +34,34 @@ class Room:
 
     @classmethod
     def parse(cls, layout: "str | Sequence[str] | Room") -> Self:
-        """Read the map `layout`, as text or as a list of rows. Case and spacing do not matter."""
+        """Read the map `layout`, as text or as a list of rows. Case and spacing do not matter.
+
+        Cells may be set apart by tabs, commas or semicolons, and then a blank one is floor.
+        """
         if isinstance(layout, Room):
             layout = layout.rows
         try:
             text = layout if isinstance(layout, str) else "\n".join(map(_row_text, layout))
-        except TypeError:
+        except (AttributeError, TypeError):
             raise ValueError(f"layout must be text or a list of rows, not {layout!r}") from None
         if _FILE_NAME.fullmatch(text):
             raise ValueError(f"layout takes a map's text. For a file, pass layout=Path({text!r})")
         lines = text.lstrip(_BYTE_ORDER_MARK).splitlines()
+        if separator := _separator(lines):
+            return cls(_spreadsheet_rows(lines, separator))
         rows = ["".join(line.split()).upper() for line in lines]
         filled = [number for number, row in enumerate(rows) if row]
         if not filled:
-            raise ValueError("layout is empty: it needs at least one row of cells")
+            raise ValueError(_EMPTY)
         for number in range(filled[0], filled[-1] + 1):
             _check_line(lines[number], number + 1, len(rows[number]), len(rows[filled[0]]))
         return cls(tuple(rows[filled[0] : filled[-1] + 1]))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:
-        """Read the map file at `path`, which is UTF-8 text."""
+        """Read the map file at `path`, which is text."""
         try:
-            return cls.parse(Path(path).read_text(encoding="utf-8"))
-        except UnicodeDecodeError:
-            raise ValueError(f"{path} is not UTF-8 text: save the map as UTF-8") from None
+            return cls.parse(decoded(read_bytes(path)))
         except ValueError as error:
             raise ValueError(f"{path}: {error}") from None
 
@@ -134,16 +139,60 @@ class Room:
 
 
 def _row_text(row: Sequence[str]) -> str:
-    return (row if isinstance(row, str) else "".join(row)).rstrip("\r\n")
+    if isinstance(row, str):
+        return row.rstrip("\r\n")
+    cells = [cell if cell is None or cell.strip() else None for cell in row]
+    return "".join(cell or Cell.FLOOR for cell in cells) if None in cells else "".join(row)
+
+
+def _separator(lines: list[str]) -> str | None:
+    """What sets the cells apart, if a spreadsheet wrote them. A tab may be mere spacing."""
+    text = "\n".join(lines)
+    if found := re.search("[,;]", text):
+        return found.group()
+    rows = [line.split("\t") for line in lines if line.strip(" ")]
+    if "\t" not in text or any(len(cell.strip(' "')) > 1 for row in rows for cell in row):
+        return None
+    if any("\t" in line.strip() for line in lines) or len(set(map(len, rows))) == 1:
+        return "\t"
+    return None
+
+
+def _spreadsheet_rows(lines: list[str], separator: str) -> tuple[str, ...]:
+    """A blank cell is floor. But where floor is typed as a dot, blank edges are a margin."""
+    numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip(" ")]
+    grid = []
+    for number, line in numbered:
+        cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
+        grid.append([cell.strip().upper() for cell in cells])
+        for column, cell in enumerate(grid[-1], 1):
+            if len(cell) > 1 or _UNKNOWN.match(cell):
+                raise _unknown(f"line {number}, cell {column}", cells[column - 1])
+    widths = list(map(len, grid))
+    marks = np.array([row + [""] * (max(widths) - len(row)) for row in grid])
+    rows, columns = (marks != "").nonzero()
+    if not len(rows):
+        raise ValueError(_EMPTY)
+    core = marks[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
+    if (marks == Cell.FLOOR).any() and (core != "").all():
+        return tuple(map("".join, core))
+    for (number, _), width in zip(numbered, widths, strict=True):
+        if width != widths[0]:
+            raise ValueError(
+                f"layout line {number}: this row has {width} cells, but the first has {widths[0]}. "
+                "Blank cells count, so type a dot in those at the ends of the rows"
+            )
+    return tuple("".join(cell or Cell.FLOOR for cell in row) for row in grid)
+
+
+def _unknown(place: str, text: str) -> ValueError:
+    known = ", ".join(f"{cell} {cell.name.lower()}" for cell in Cell)
+    return ValueError(f"layout {place}: unknown character {text!r}. Cells are: {known}")
 
 
 def _check_line(line: str, number: int, n_cells: int, width: int) -> None:
     if unknown := _UNKNOWN.search(line):
-        known = ", ".join(f"{cell} {cell.name.lower()}" for cell in Cell)
-        raise ValueError(
-            f"layout line {number}, column {unknown.start() + 1}: "
-            f"unknown character {unknown.group()!r}. Cells are: {known}"
-        )
+        raise _unknown(f"line {number}, column {unknown.start() + 1}", unknown.group())
     if n_cells != width:
         columns = [cell.start() + 1 for cell in re.finditer(r"\S", line)]
         column = columns[width] if n_cells > width else len(line.rstrip()) + 1

@@ -14,7 +14,7 @@ from dp_envs.layouts.grid import MOVE_LABELS, OPPOSITE, Cell, Move, neighbours
 from dp_envs.layouts.labels import Coordinates
 from dp_envs.layouts.layout import GridLayout
 from dp_envs.model.mdp import MDP
-from dp_envs.model.validation import SUM_TOLERANCE
+from dp_envs.model.validation import ROUNDING_PER_OUTCOME
 from dp_envs.support import parameters
 
 COURSE_LAYOUT = """
@@ -79,7 +79,7 @@ class SweepRobotEnv(TabularEnv):
             parameters.probability("stay_probability", stay_probability),
             parameters.probability("skid_probability", skid_probability),
         )
-        if abs(sum(self.floor) - 1) > SUM_TOLERANCE:
+        if abs(sum(self.floor) - 1) > ROUNDING_PER_OUTCOME:
             raise ValueError(
                 "move_probability, stay_probability and skid_probability must sum to 1, "
                 f"and they are {self.floor}"

@@ -8,11 +8,10 @@ from numpy.typing import ArrayLike
 
 from dp_envs.model import validation
 from dp_envs.model.dense import DenseRows
-from dp_envs.model.rows import Rows
-from dp_envs.model.sparse import SparseRows
+from dp_envs.model.readers.entries import Entries, Repairs, read_entries
 from dp_envs.model.table import Table, locate_pairs
-from dp_envs.model.validation import InvalidModelError, Locate
-from dp_envs.support import parameters
+from dp_envs.model.validation import InvalidModelError
+from dp_envs.support import memory, parameters
 from dp_envs.support.arrays import Flags, Floats, Ints, run_numbers
 from dp_envs.support.threads import in_parallel
 
@@ -24,7 +23,12 @@ _ROWS_SAMPLED_FOR_DENSITY = 100
 
 
 def read_pairs(
-    states: ArrayLike, actions: ArrayLike, transitions: Matrices, rewards: ArrayLike, copy: bool
+    states: ArrayLike,
+    actions: ArrayLike,
+    transitions: Matrices,
+    rewards: ArrayLike,
+    copy: bool,
+    repairs: Repairs,
 ) -> Table:
     matrix = _as_matrix("transitions", transitions, copy)
     state_numbers = validation.as_integers("states", states)
@@ -40,35 +44,59 @@ def read_pairs(
         n_actions,
         matrix,
         paid,
+        repairs,
     )
 
 
-def read_arrays(transitions: Matrices, rewards: Any, action_axis: int, copy: bool) -> Table:
-    parameters.integer("action_axis", action_axis, 0, 1)
-    matrix, shape = _stacked("transitions", transitions, copy)
+def read_arrays(
+    transitions: Matrices, rewards: Any, action_axis: int, copy: bool, repairs: Repairs
+) -> Table:
+    given_axis = parameters.integer("action_axis", action_axis, -1, 2) % 3
+    matrix, shape = _stacked("transitions", transitions, copy, given_axis)
+    action_axis = min(given_axis, 1)
     n_actions, n_states = shape[action_axis], shape[1 - action_axis]
     if shape[2] != n_states:
-        raise InvalidModelError(
-            f"transitions must have shape {('(A, S, S)', '(S, A, S)')[action_axis]} "
-            f"with action_axis={action_axis}, not {shape}"
-        )
+        raise _wrong_axis(given_axis, _as_given(shape, given_axis))
     validation.check_size(n_states, n_actions, matrix.size)
     indices = np.indices(shape[:2], np.int32).reshape(2, -1)
     states, actions = indices[1 - action_axis], indices[action_axis]
     if scipy.sparse.issparse(rewards):
         rewards = rewards.toarray()
     if _is_sparse_list(rewards) or validation.as_floats("rewards", rewards).ndim == 3:
-        paid, reward_shape = _stacked("rewards", rewards, copy=False)
+        paid, reward_shape = _stacked("rewards", rewards, False, given_axis)
         if reward_shape != shape:
-            raise InvalidModelError(f"rewards must have shape {shape}, not {reward_shape}")
-        return _read_rows_with_outcome_rewards(states, actions, n_actions, matrix, paid)
+            right, wrong = (_as_given(each, given_axis) for each in (shape, reward_shape))
+            raise InvalidModelError(f"rewards must have shape {right}, not {wrong}")
+        return _read_rows_with_outcome_rewards(states, actions, n_actions, matrix, paid, repairs)
     paid = validation.as_floats("rewards", rewards)
-    validation.check_shape("rewards", paid, (n_states, n_actions), (n_states,), shape)
+    validation.check_shape(
+        "rewards", paid, (n_states, n_actions), (n_states,), _as_given(shape, given_axis)
+    )
     paid = paid[states] if paid.ndim == 1 else paid[states, actions]
-    return _read_rows(states, actions, n_actions, matrix, paid)
+    return _read_rows(states, actions, n_actions, matrix, paid, repairs)
 
 
-def _read_rows(states: Ints, actions: Ints, n_actions: int, matrix: Any, rewards: Floats) -> Table:
+def axes_that_fit(shape: tuple[int, ...]) -> list[int]:
+    """The axes of a shape that could be the action's, the other two being the states'."""
+    return [axis for axis in range(3) if shape[axis - 1] == shape[axis - 2]]
+
+
+def _as_given(shape: tuple[int, ...], action_axis: int) -> tuple[int, ...]:
+    return (shape[0], shape[2], shape[1]) if action_axis == 2 else shape
+
+
+def _wrong_axis(action_axis: int, shape: tuple[int, ...]) -> InvalidModelError:
+    expected = ("(A, S, S)", "(S, A, S)", "(S, S, A)")[action_axis]
+    advice = "".join(f". Pass action_axis={axis}" for axis in axes_that_fit(shape))
+    return InvalidModelError(
+        f"transitions must have shape {expected} with action_axis={action_axis}, "
+        f"not {shape}{advice}"
+    )
+
+
+def _read_rows(
+    states: Ints, actions: Ints, n_actions: int, matrix: Any, rewards: Floats, repairs: Repairs
+) -> Table:
     legal = rewards != -np.inf
     if not legal.all():
         _check_some_action_is_left(states, legal)
@@ -76,19 +104,22 @@ def _read_rows(states: Ints, actions: Ints, n_actions: int, matrix: Any, rewards
         matrix, rewards = matrix[legal], rewards[legal]
     n_states, locate = matrix.shape[1], locate_pairs(states, actions)
     dense = _dense_form(matrix)
-    rows: Rows
     # Dense rows cannot end an episode, which a state with no action must.
-    if dense is not None and np.bincount(states, minlength=n_states).all():
-        probabilities = validation.normalised_matrix(dense, locate)
-        validation.check_rewards(rewards, locate)
-        rows = DenseRows(n_states=n_states, rewards=rewards, probabilities=probabilities)
-    else:
-        rows = _sparse_rows(scipy.sparse.csr_array(matrix), locate, rewards=rewards)
+    if (
+        dense is None
+        or not np.bincount(states, minlength=n_states).all()
+        or (repairs.zero_rows and not (dense > 0).any(axis=1).all())
+    ):
+        entries = _entries(scipy.sparse.csr_array(matrix), rewards=rewards)
+        return read_entries(states, actions, entries, (n_states, n_actions), locate, repairs)
+    probabilities = validation.normalised_matrix(dense, locate, repairs.normalize)
+    validation.check_rewards(rewards, locate)
+    rows = DenseRows(n_states=n_states, rewards=rewards, probabilities=probabilities)
     return Table.from_pairs(states, actions, n_actions, rows)
 
 
 def _read_rows_with_outcome_rewards(
-    states: Ints, actions: Ints, n_actions: int, matrix: Any, rewards: Any
+    states: Ints, actions: Ints, n_actions: int, matrix: Any, rewards: Any, repairs: Repairs
 ) -> Table:
     matrix = scipy.sparse.csr_array(matrix, copy=True)
     matrix.eliminate_zeros()
@@ -101,9 +132,9 @@ def _read_rows_with_outcome_rewards(
     forbidden[entry_rows[paid == -np.inf]] = True
     legal = ~forbidden
     _check_some_action_is_left(states, legal)
-    locate = locate_pairs(states[legal], actions[legal])
-    rows = _sparse_rows(matrix[legal], locate, outcome_rewards=paid[legal[entry_rows]])
-    return Table.from_pairs(states[legal], actions[legal], n_actions, rows)
+    states, actions, size = states[legal], actions[legal], (matrix.shape[1], n_actions)
+    entries = _entries(matrix[legal], outcome_rewards=paid[legal[entry_rows]])
+    return read_entries(states, actions, entries, size, locate_pairs(states, actions), repairs)
 
 
 def _check_some_action_is_left(states: Ints, legal: Flags) -> None:
@@ -116,13 +147,9 @@ def _check_some_action_is_left(states: Ints, legal: Flags) -> None:
         )
 
 
-def _sparse_rows(matrix: Any, locate: Locate, **rewards: Any) -> SparseRows:
-    if not matrix.shape[0]:
-        return SparseRows.empty(matrix.shape[1])
+def _entries(matrix: Any, **rewards: Any) -> Entries:
     starts = matrix.indptr.astype(np.int32, copy=False)
-    return SparseRows.checked(
-        matrix.shape[1], starts, matrix.indices, matrix.data, locate, **rewards
-    )
+    return Entries(starts, matrix.indices, matrix.data, **rewards)
 
 
 def _dense_form(matrix: Any) -> Floats | None:
@@ -158,9 +185,12 @@ def _as_matrix(name: str, matrix: Any, copy: bool) -> Any:
     return matrix
 
 
-def _stacked(name: str, blocks: Any, copy: bool) -> tuple[Any, tuple[int, ...]]:
-    """Three axes flattened to a matrix, and their shape."""
+def _stacked(name: str, blocks: Any, copy: bool, action_axis: int) -> tuple[Any, tuple[int, ...]]:
+    """Three axes, with the next state's last, flattened to a matrix; and their shape."""
     if _is_sparse_list(blocks):
+        blocks = (
+            [_as_matrix(name, each, False).T for each in blocks] if action_axis == 2 else blocks
+        )
         matrices = [scipy.sparse.csr_array(_as_matrix(name, each, copy=False)) for each in blocks]
         for matrix in matrices:
             validation.check_shape(f"each matrix of {name}", matrix, matrices[0].shape)
@@ -170,6 +200,9 @@ def _stacked(name: str, blocks: Any, copy: bool) -> tuple[Any, tuple[int, ...]]:
         array = validation.as_floats(name, list(blocks) if _is_boxed(blocks) else blocks, copy=copy)
     if array.ndim != 3:
         raise InvalidModelError(f"{name} must have three axes, not shape {array.shape}")
+    if action_axis == 2:
+        memory.require(8 * array.size, f"moving the action axis of {name}")
+        array = array.transpose((0, 2, 1))
     flat = array.reshape(array.shape[0] * array.shape[1], array.shape[2])
     return _as_matrix(name, flat, copy=False), array.shape
 

@@ -1,134 +1,150 @@
 """Reads Gymnasium's `P[state][action] = [(probability, next state, reward, terminated), ...]`."""
 
+import ast
 import struct
-from collections.abc import Iterable, Mapping, Sequence, Sized
-from functools import reduce
-from itertools import starmap
-from operator import iconcat
+from collections.abc import Hashable, Iterable, Mapping, Sequence
+from numbers import Real
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from dp_envs.layouts.labels import in_order, is_integer
 from dp_envs.model import validation
-from dp_envs.model.sparse import SparseRows
-from dp_envs.model.table import Table, locate_pairs
-from dp_envs.model.validation import InvalidModelError, Locate
-from dp_envs.support.arrays import Floats, Ints, offsets
+from dp_envs.model.readers import outcome_lists
+from dp_envs.model.readers.entries import Labelled, Repairs
+from dp_envs.model.readers.outcome_lists import NOT_NUMBERS, joined, lengths_of
+from dp_envs.model.table import locate_pairs
+from dp_envs.model.validation import InvalidModelError
 
-NestedTable = Mapping[int, object] | Sequence[object] | NDArray[Any]
+NestedTable = Mapping[Any, object] | Sequence[object] | NDArray[Any]
 
-OUTCOME_FORM = "(probability, next_state, reward, terminated)"
-_OUTCOME = struct.Struct("4d")
 _LISTS = (list, tuple, np.ndarray)
+_LONGEST_LITERAL = 1000
 
 
-def read_nested(table: NestedTable) -> Table:
+def read_nested(table: NestedTable, repairs: Repairs, actions: range | None = None) -> Labelled:
+    """`actions` are those that the table's environment takes, where they are known."""
+    if not isinstance(table, (Mapping, *_LISTS)):
+        raise InvalidModelError(f"a table is a dict or a list, not {type(table).__name__}")
+    if isinstance(table, np.ndarray) and table.dtype != object and table.ndim != 4:
+        raise InvalidModelError(
+            f"an array of shape {table.shape} is no table of outcomes. "
+            "For transition matrices, use MDP.from_arrays(transitions, rewards)"
+        )
+    if actions and actions.start:
+        return _read_labelled(table, repairs, actions)
+    return _read_numbered(table, repairs) or _read_labelled(table, repairs, None)
+
+
+def _read_numbered(table: NestedTable, repairs: Repairs) -> Labelled | None:
+    """Gymnasium's own form, with no Python loop over the outcomes. None for any other."""
+    if isinstance(table, Mapping) and not all(map(table.__contains__, range(len(table)))):
+        return None
     choices = [
         entry if type(entry) is dict else _by_action(state, entry)
-        for state, entry in enumerate(_by_state(table))
+        for state, entry in enumerate(map(table.__getitem__, range(len(table))))
     ]
-    states = np.arange(len(choices)).repeat(_lengths(choices))
-    actions = _action_numbers(_joined(choices), states)
-    n_actions = int(actions.max(initial=0)) + 1
-    validation.check_size(len(choices), n_actions)
-    lists = _joined(map(dict.values, choices))
-    return read_outcome_lists(
-        lists, states, actions, len(choices), n_actions, locate_pairs(states, actions)
-    )
-
-
-def read_outcome_lists(
-    lists: list[Any], states: Ints, actions: Ints, n_states: int, n_actions: int, locate: Locate
-) -> Table:
-    """One list of outcomes for each pair. An empty list marks an illegal action."""
+    keys, lists = joined(choices), joined(map(dict.values, choices))
     try:
-        lengths = _lengths(lists)
-        numbers = _numbers(_joined(lists))
-    except (TypeError, ValueError, struct.error):
-        raise _malformed(lists, locate) from None
-    if not len(numbers):
-        return Table.from_pairs(states[:0], actions[:0], n_actions, SparseRows.empty(n_states))
-    legal = lengths.nonzero()[0]
-    starts = offsets(lengths[legal])
-    probabilities, next_states, rewards, flags = numbers.T.copy()
-    terminated = flags != 0
-    if (flags != terminated).any():
-        entry = int((flags != terminated).argmax())
-        place = validation.by_entry(locate, offsets(lengths))(entry)
-        raise InvalidModelError(
-            f"{place}: terminated must be True or False, not {flags[entry]:g}; "
-            f"an outcome is {OUTCOME_FORM}"
-        )
-    rows = SparseRows.checked(
-        n_states,
-        starts,
-        next_states,
-        probabilities,
-        lambda row: locate(legal[row]),
-        outcome_rewards=rewards,
-        terminated=terminated,
+        actions = np.frombuffer(struct.pack(f"{len(keys)}I", *keys), np.uint32).astype(np.int64)
+        lengths, numbers = lengths_of(lists), outcome_lists.as_numbers(joined(lists))
+    except NOT_NUMBERS:
+        return None
+    states = np.arange(len(choices)).repeat(lengths_of(choices))
+    size = len(choices), int(actions.max(initial=0)) + 1
+    validation.check_size(*size)
+    locate = locate_pairs(states, actions)
+    return Labelled.by_number(
+        outcome_lists.read_numbers(states, actions, lengths, numbers, size, locate, repairs)
     )
-    return Table.from_pairs(states[legal], actions[legal], n_actions, rows)
 
 
-def _by_state(table: object) -> Iterable[object]:
-    if isinstance(table, _LISTS):
-        return table
+def _read_labelled(table: NestedTable, repairs: Repairs, own_actions: range | None) -> Labelled:
+    given = _by_state(table)
+    state_of = _before_json(given)
+    action_of = _before_json(dict.fromkeys(joined(given.values())))
+    known = dict.fromkeys(state_of.values())
+    endings: dict[Hashable, None] = {}
+    pair_states, pair_actions, lists = [], [], []
+    for key, choices in given.items():
+        for action, outcomes in choices.items():
+            place = f"state {key!r}, action {action!r}"
+            try:
+                listed = [
+                    (p, state_of.get(label := _hashable(to), label), reward, ends)
+                    for p, to, reward, ends in map(outcome_lists.completed, outcomes)
+                ]
+            except NOT_NUMBERS:
+                raise outcome_lists.malformed(place, outcomes) from None
+            for _, label, _, ends in listed:
+                if label not in known:
+                    if not ends:
+                        raise InvalidModelError(
+                            f"{place}: next state {label!r} is out of range: the table has no such "
+                            "state. If the episode ends there, give it an entry with no actions"
+                        )
+                    endings[label] = None
+            pair_states.append(state_of[key])
+            pair_actions.append(action_of[action])
+            lists.append(listed)
+    actions = in_order(action_of.values())
+    if own_actions and all(action in own_actions for action in actions):
+        actions = own_actions
+    elif actions and all(is_integer(action) and action >= 0 for action in action_of.values()):
+        actions = range(max(action_of.values()) + 1)
+    states = in_order(known | endings)
+    return outcome_lists.read_by_label(pair_states, pair_actions, lists, states, actions, repairs)
+
+
+def _by_state(table: NestedTable) -> dict[Any, dict[Any, Any]]:
     if not isinstance(table, Mapping):
-        raise InvalidModelError(f"a table is a dict or a list, not {type(table).__name__}")
-    for state in range(len(table)):
-        if state not in table:
-            raise InvalidModelError(
-                f"state {state} is missing: a table's states must be 0 to {len(table) - 1}. "
-                "For other labels, use MDP.from_function"
-            )
-    return map(table.__getitem__, range(len(table)))
+        table = dict(enumerate(table))
+    if not _is_keyed_by_pair(table):
+        return {state: _by_action(state, entry) for state, entry in table.items()}
+    nested: dict[Any, dict[Any, Any]] = {}
+    for (state, action), outcomes in table.items():
+        nested.setdefault(state, {})[action] = outcomes
+    return nested
 
 
-def _by_action(state: int, entry: object) -> dict[Any, Any]:
+def _is_keyed_by_pair(table: Mapping[Any, Any]) -> bool:
+    """Whether it is `P[state, action]`, whose entries begin with an outcome and not a list."""
+    firsts = [entry[0] for entry in table.values() if isinstance(entry, _LISTS) and len(entry)]
+    return (
+        bool(firsts)
+        and all(isinstance(key, tuple) and len(key) == 2 for key in table)
+        and all(
+            isinstance(each, _LISTS) and len(each) and isinstance(each[0], Real) for each in firsts
+        )
+    )
+
+
+def _by_action(state: Hashable, entry: object) -> dict[Any, Any]:
     if isinstance(entry, Mapping):
         return dict(entry)
     if isinstance(entry, _LISTS):
         return dict(enumerate(entry))
-    raise InvalidModelError(f"state {state}: expected a dict or a list of actions, not {entry!r}")
+    raise InvalidModelError(f"state {state!r}: expected a dict or a list of actions, not {entry!r}")
 
 
-def _action_numbers(keys: list[Any], states: Ints) -> Ints:
+def _before_json(keys: Iterable[Any]) -> dict[Any, Any]:
+    """The label of each key. JSON has only text for keys, so "7" was 7 and "(0, 1)" a tuple."""
+    labels = {key: _literal(key) if isinstance(key, str) else key for key in keys}
+    return labels if len(set(labels.values())) == len(labels) else {key: key for key in labels}
+
+
+def _literal(text: str) -> Hashable:
+    if (not text[-1:].isdigit() and not text.startswith("(")) or len(text) > _LONGEST_LITERAL:
+        return text
     try:
-        return np.frombuffer(struct.pack(f"{len(keys)}I", *keys), np.uint32).astype(np.int64)
-    except (struct.error, TypeError):
-        pair = next(
-            pair
-            for pair, key in enumerate(keys)
-            if not (isinstance(key, int | np.integer) and 0 <= key < 2**32)
-        )
-    raise InvalidModelError(
-        f"state {states[pair]}, action {keys[pair]!r}: a table's actions must be integers from 0. "
-        "For other labels, use MDP.from_function"
-    )
+        value = _hashable(ast.literal_eval(text)) if text.startswith("(") else int(text)
+        hash(value)
+    except (SyntaxError, TypeError, ValueError):
+        return text
+    return value if str(value) == text else text
 
 
-def _numbers(outcomes: list[Any]) -> Floats:
-    """Shape (outcomes, 4). `struct` is the quickest conversion, and takes no text for a number."""
-    return np.frombuffer(b"".join(starmap(_OUTCOME.pack, outcomes))).reshape(-1, 4)
-
-
-def _malformed(lists: list[Any], locate: Locate) -> InvalidModelError:
-    for pair, outcomes in enumerate(lists):
-        try:
-            len(outcomes)
-            _numbers(list(outcomes))
-        except (TypeError, ValueError, struct.error):
-            return InvalidModelError(
-                f"{locate(pair)}: expected a list of {OUTCOME_FORM}, not {outcomes!r:.200}"
-            )
-    return InvalidModelError(f"each outcome must be {OUTCOME_FORM}")
-
-
-def _lengths(items: Sequence[Sized]) -> Ints:
-    return np.frombuffer(struct.pack(f"{len(items)}i", *map(len, items)), np.int32)
-
-
-def _joined(groups: Iterable[Iterable[Any]]) -> list[Any]:
-    return reduce(iconcat, groups, [])
+def _hashable(label: Any) -> Hashable:
+    """JSON turns a tuple into a list."""
+    return tuple(map(_hashable, label)) if isinstance(label, list | np.ndarray) else label

@@ -2,13 +2,13 @@
 
 import csv
 import sys
-from collections.abc import Hashable, Iterator
-from numbers import Real
+from collections.abc import Iterator
 from typing import TextIO, Unpack
 
 import numpy as np
 
 from dp_envs.layouts.labels import labels_or_names
+from dp_envs.support.text import inert
 from dp_planners.planners.base import Planner
 from dp_planners.solving.api import Settings, iterate
 from dp_planners.solving.problems import Problem
@@ -16,8 +16,6 @@ from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, sweeps_q
 from dp_planners.viewer.content.sheet import Sheet, progress_words
 from dp_planners.viewer.text.tables import q_table, sheet_tables
-
-_FORMULA_SIGNS = ("=", "+", "-", "@")
 
 
 def trace(
@@ -64,19 +62,9 @@ def _text(solution: Solution, q: bool) -> str:
 def _rows(solution: Solution, q: bool) -> Iterator[list[object]]:
     mdp, sheet = solution.mdp, Sheet.of(solution)
     actions = labels_or_names(mdp.action_labels, mdp.layout.actions)
-    for state, label in enumerate(
-        map(_inert, labels_or_names(mdp.state_labels, mdp.layout.states))
-    ):
+    for state, label in enumerate(map(inert, labels_or_names(mdp.state_labels, mdp.layout.states))):
         if not q:
             yield [state, label, float(sheet.values[state])]
             continue
         for action in np.flatnonzero(sheet.legal[state]).tolist():
-            yield [state, label, _inert(actions[action]), float(sheet.q_values[state, action])]
-
-
-def _inert(label: Hashable) -> Hashable:
-    """The label in a form that no spreadsheet will take for a formula."""
-    if isinstance(label, Real):
-        return label
-    text = str(label)
-    return f"'{text}" if text.lstrip().startswith(_FORMULA_SIGNS) else text
+            yield [state, label, inert(actions[action]), float(sheet.q_values[state, action])]

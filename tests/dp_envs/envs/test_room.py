@@ -22,6 +22,11 @@ TYPED = {
     "trailing spaces": "S..R  \n.#.. \nC...\t\n",
     "spaces between cells": "S . . R\n. # . .\nC\u00a0.\t.  .\n",
     "lower case": "s..r\n.#..\nc...\n",
+    "tabs": "S\t.\t.\tR\n.\t#\t.\t.\nC\t.\t.\t.\n",
+    "tabs, with a margin": "\tS\t.\t.\tR\t\n\t.\t#\t.\t.\n\tC\t.\t.\t.\n\t\t\n",
+    "blank cells between tabs": "S\t\t\tR\r\n\t#\t\t\r\nC\t\t\t\r\n",
+    "blank cells between commas": "S,,,R\n,#,,\nC,,,\n",
+    "quotes and semicolons": '"s"; ""; ""; "r"\n;#;;\nc;.;;\n\n',
     "everything": "\ufeff\r\n  s . . r \r\n  . # . .\r\n  c . . .\r\n\r\n",
 }
 
@@ -52,6 +57,10 @@ def test_rows_may_be_lists_or_an_array_of_characters():
         ("...\n..\n", "line 2, column 3: this row has 2 cells, but the first has 3"),
         (". .\r\n. . R\r\n", "line 2, column 5: this row has 3 cells, but the first has 2"),
         ("...\n\n...\n", "line 2, column 1: this row has 0 cells"),
+        ("S,,R\n,#\n", "line 2: this row has 2 cells, but the first has 3"),
+        ("S\t\tR\n\t#\n", "line 2: this row has 2 cells, but the first has 3"),
+        ("S;;R\n;x;\n", "line 2, cell 2: unknown character 'x'"),
+        (",,\n,,\n", "is empty"),
         (" \n\n", "is empty"),
     ],
 )
@@ -61,10 +70,16 @@ def test_a_mistake_is_located(text, message, path):
         Room.load(path)
 
 
-def test_a_file_in_another_encoding_gets_advice(path):
-    path.write_text(TYPED["plain"], encoding="utf-16")
-    with pytest.raises(ValueError, match="save the map as UTF-8"):
-        Room.load(path)
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1252", "utf-8-sig"])
+def test_the_encoding_makes_no_difference(path, encoding):
+    path.write_text(TYPED["spaces between cells"], encoding=encoding)
+    assert Room.load(path).rows == ROWS
+
+
+def test_blank_rows_and_columns_of_a_spreadsheet_are_floor():
+    assert Room.parse(",,\n,S,\n,,\n,R,\n").rows == ("...", ".S.", "...", ".R.")
+    assert Room.parse("\t\t\n\tS\t\n\t\t\n\tR\t\n").rows == ("...", ".S.", "...", ".R.")
+    assert Room.parse([["S", ""], [None, "R"]]).rows == ("S.", ".R")
 
 
 def test_a_file_name_given_as_text_gets_advice(path):

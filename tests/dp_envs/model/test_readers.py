@@ -45,6 +45,17 @@ FORESTS = {
     "sparse rewards": lambda: MDP.from_arrays(FOREST, sp.csr_array(FOREST_REWARDS)),
     "float32": lambda: MDP.from_arrays(FOREST.astype(np.float32), FOREST_REWARDS.astype(int)),
     "states first": lambda: MDP.from_arrays(FOREST.transpose(1, 0, 2), FOREST_REWARDS, 1),
+    "actions last": lambda: MDP.from_arrays(FOREST.transpose(1, 2, 0), FOREST_REWARDS, 2),
+    "actions last, rewards by outcome": lambda: MDP.from_arrays(
+        FOREST.transpose(1, 2, 0), BY_OUTCOME.transpose(1, 2, 0), -1
+    ),
+    "sparse factors": lambda: MDP.from_factors(
+        [np.arange(6).reshape(3, 2)], FOREST_REWARDS, [sp.csr_array(BY_PAIR)]
+    ),
+    "keyed by pair": lambda: MDP.from_table(
+        {(s, a): forest_outcomes(s, a) for s in (2, 0, 1) for a in (0, 1)}
+    ),
+    "frame": lambda: MDP.from_frame(forest_pairs().to_frame()),
     "rewards by outcome": lambda: MDP.from_arrays(FOREST, BY_OUTCOME),
     "sparse list": lambda: MDP.from_arrays([sp.csc_matrix(m) for m in FOREST], FOREST_REWARDS),
     "boxed sparse": lambda: MDP.from_arrays(
@@ -160,7 +171,9 @@ def test_float32_thirds():
         ([(1, 2**32, 0, False)], "out of range"),
         ([(1, 0.5, 0, False)], "must be an integer"),
         ([(1, 0, False, -1.0)], "terminated must be"),
-        ([(1, 0, 0)], "expected a list"),
+        ([(1, 0, True)], "expected a list"),
+        ([(1, 0)], "expected a list"),
+        ([(1, 2, 0)], "next state 2 is out of range"),
         ([("1", 0, 0, False)], "expected a list"),
         ((1, 0, 0, False), "expected a list"),
         (None, "expected a list"),
@@ -182,13 +195,15 @@ def changed(array, place, value):
     ("make", "cause"),
     [
         (lambda: MDP.from_table({}), "at least one state"),
-        (lambda: MDP.from_table({1: {}}), "state 0 is missing"),
-        (lambda: MDP.from_table({0: {"left": []}}), "state 0, action 'left'"),
+        (lambda: MDP.from_table({"a": {"go": [(1, "b", 0)]}}), "'a', action 'go': next state 'b'"),
+        (lambda: MDP.from_table({"a": {"go": [("1", "a", 0)]}}), "'go': expected a list"),
+        (lambda: MDP.from_table(FOREST), "MDP.from_arrays"),
         (lambda: MDP.from_table({0: {10**9: []}}), "too large"),
         (lambda: MDP.from_table([3]), "state 0"),
         (lambda: MDP.from_arrays(FOREST[0], FOREST_REWARDS), "three axes"),
         (lambda: MDP.from_arrays(FOREST, FOREST_REWARDS, 1), r"\(S, A, S\)"),
-        (lambda: MDP.from_arrays(FOREST, FOREST_REWARDS, 2), "action_axis"),
+        (lambda: MDP.from_arrays(FOREST, FOREST_REWARDS, 2), "Pass action_axis=0"),
+        (lambda: MDP.from_arrays(FOREST, FOREST_REWARDS, 3), "action_axis"),
         (lambda: MDP.from_arrays(FOREST, FOREST_REWARDS.T), "rewards must have shape"),
         (lambda: MDP.from_arrays(FOREST * 1j, FOREST_REWARDS), "real numbers"),
         (lambda: MDP.from_arrays([[[1]], [[1, 0]]], [0]), "rectangular"),
@@ -338,7 +353,7 @@ def test_a_wrapper_with_its_own_table_is_solved_as_wrapped():
 @pytest.mark.parametrize(
     ("make", "cause"),
     [
-        (lambda: "Blackjack-v1", "Blackjack-v1 has no transition table.*from_function"),
+        (lambda: "CartPole-v1", "CartPole-v1 has no transition table.*from_function.*Tabulated"),
         (lambda: "FrozenLak-v1", "Did you mean 'FrozenLake-v1'"),
         pytest.param(
             lambda: gym.make(TAXI, fickle_passenger=True),

@@ -15,8 +15,8 @@ import numpy as np
 import scipy
 from numpy.typing import ArrayLike
 
-from dp_envs import MDP
 from dp_envs.model.rows import Outcome
+from dp_envs.model.table import Table
 from dp_envs.support.arrays import Floats, Ints
 
 _FALSE_ALARM_PROBABILITY = 1e-6
@@ -49,15 +49,15 @@ class Departure(NamedTuple):
 
 
 def find_departures(
-    mdp: MDP, played: Played, start: ArrayLike | None, starts: list[int]
+    table: Table, played: Played, start: ArrayLike | None, starts: list[int]
 ) -> list[Departure]:
     """`start` is the declared start distribution, if there is one, and `starts` the real ones."""
-    n_tests = 2 * (len(played) + 2) * 2 * mdp.n_states
+    n_tests = 2 * (len(played) + 2) * 2 * table.n_states
     evidence = math.log(n_tests / _FALSE_ALARM_PROBABILITY)
     pooled, rewards = _PooledFrequencies(), _Rewards()
     found = [] if start is None else list(_start_departures(start, starts, evidence))
     for pair, samples in sorted(played.items()):
-        listed = _Listed(mdp.P[pair[0]][pair[1]])
+        listed = _Listed(table.rows.outcomes(table.row_numbers.item(pair)))
         places = listed.places(samples)
         if (places < 0).any():
             state, terminated, _ = samples[places.argmin()]
@@ -131,7 +131,8 @@ class _Rewards:
         for place, seen in by_outcome.items():
             for reward in seen:
                 if not listed.lists(reward, place):
-                    self._random |= len(seen) > 1 and math.isfinite(reward)
+                    varies = len(seen) > len(set(listed.rewards[listed.merged == place]))
+                    self._random |= varies and math.isfinite(reward)
                     mean = listed.mean_rewards[place]
                     self._unlisted[pair] = f"step paid {reward:g}, where P has {mean:g}"
 

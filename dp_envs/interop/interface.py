@@ -1,0 +1,102 @@
+"""How a problem's own observations and actions stand to a model's numbers."""
+
+import hashlib
+from collections.abc import Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import SupportsIndex, cast
+
+import numpy as np
+
+from dp_envs.layouts.labels import is_integer
+from dp_envs.support import parameters
+
+_LONGEST_SPELLED_ARRAY = 32
+
+
+class StateNumber(int):
+    """A state's number, marked so that no plan takes it for another state's integer label."""
+
+
+def observation_key(observation: object) -> Hashable:
+    """An observation as something hashable. A short vector is a tuple, and an image a digest."""
+    if isinstance(observation, np.ndarray | np.generic):
+        if observation.ndim <= 1 and observation.size <= _LONGEST_SPELLED_ARRAY:
+            return observation_key(observation.tolist())
+        return hashlib.blake2b(observation.tobytes(), digest_size=16).hexdigest()
+    if isinstance(observation, list | tuple):
+        return tuple(map(observation_key, observation))
+    if isinstance(observation, Mapping):
+        return tuple((key, observation_key(observation[key])) for key in sorted(observation))
+    return observation if isinstance(observation, Hashable) else repr(observation)
+
+
+@dataclass(frozen=True)
+class Interface:
+    """What a problem's own environment shows and takes, where that is not the model's numbers.
+
+    Attributes:
+        observations: The `observation_key` of what is shown in each state. States may share one.
+        actions: What `step` takes for each action.
+    """
+
+    observations: Sequence[Hashable]
+    actions: Sequence[Hashable]
+
+    def read(self, observation: object) -> tuple[list[int], Sequence[Hashable]]:
+        """The states that an observation may stand for, and how to answer with each action.
+
+        An integer that cannot be an observation is a state's number, and gets an action's number.
+        """
+        numbers = range(len(self.actions))
+        key = observation_key(observation)
+        if isinstance(observation, StateNumber) or (is_integer(key) and not self.shows_integers):
+            last = len(self.observations) - 1
+            return [parameters.integer("the observation", key, 0, last)], numbers
+        if not (states := self.states_showing(key)):
+            raise ValueError(f"no state of the model is observed as {observation!r:.80}")
+        return states, numbers if is_integer(key) and not self.takes_integers else self.actions
+
+    def states_showing(self, key: Hashable) -> list[int]:
+        return self._states.get(key, [])
+
+    def action_number(self, action: Hashable) -> int:
+        """The number of an action as `step` takes it."""
+        if action not in self._actions:
+            raise ValueError(f"{action!r} is none of the actions {self.actions!r:.80}")
+        return self._actions[action]
+
+    @cached_property
+    def shows_integers(self) -> bool:
+        return any(map(is_integer, self.observations))
+
+    @cached_property
+    def takes_integers(self) -> bool:
+        return all(map(is_integer, self.actions))
+
+    @cached_property
+    def renumbers(self) -> bool:
+        """Whether some integer means one thing to the environment, and another to the model."""
+        return self.shows_integers and any(
+            is_integer(label) and cast(SupportsIndex, label) != number
+            for labels in (self.observations, self.actions)
+            for number, label in enumerate(labels)
+        )
+
+    @cached_property
+    def _states(self) -> dict[Hashable, list[int]]:
+        states: dict[Hashable, list[int]] = {}
+        for state, key in enumerate(self.observations):
+            states.setdefault(key, []).append(state)
+        return states
+
+    @cached_property
+    def _actions(self) -> dict[Hashable, int]:
+        return {action: number for number, action in enumerate(self.actions)}
+
+
+def by_label(states: Sequence[Hashable], actions: Sequence[Hashable]) -> Interface | None:
+    """The interface of a problem that speaks in its labels. Mere numbers need none."""
+    if states == range(len(states)) and actions == range(len(actions)):
+        return None
+    return Interface(states, actions)
