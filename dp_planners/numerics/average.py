@@ -35,7 +35,8 @@ def is_small(bellman: Bellman) -> bool:
 
 def relative_value_iteration(bellman: Bellman, bias: Floats) -> Iterator[Proposal]:
     """Sweeps, until each changes the values just as the last did."""
-    (period, share), earlier = tuning.SETTLING, np.full_like(bias, np.inf)
+    period, still, creeping = tuning.SETTLING
+    earlier, drift = np.full_like(bias, np.inf), math.inf
     for sweep in count():
         backup = bellman.backup(bias)
         changes = backup.values - bias
@@ -43,9 +44,10 @@ def relative_value_iteration(bellman: Bellman, bias: Floats) -> Iterator[Proposa
         bias -= bias[0]
         yield Proposal(bias, largest_change=_span(backup), method="relative value iteration")
         if sweep % period == 0:
-            if np.abs(changes - earlier).max() <= max(share * _span(backup), noise(bellman, bias)):
+            last_drift, drift, earlier = drift, np.abs(changes - earlier).max(), changes
+            share = creeping if math.isclose(drift, last_drift, rel_tol=creeping) else still
+            if drift <= max(share * _span(backup), noise(bellman, bias)):
                 return
-            earlier = changes
 
 
 def relative_sweeps(

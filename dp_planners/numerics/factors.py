@@ -35,7 +35,7 @@ def factoring_cost(matrix: Matrix) -> Cost:
     if isinstance(matrix, np.ndarray):
         return Cost(n**3 / 30, n**2)
     width = n if n <= tuning.MOST_STATES_TO_FACTORISE_UNSEEN else _widest_cut(matrix)
-    entries = matrix.nnz + n * min(width, 10 * math.log2(width + 1)) + 3 * width**2
+    entries = matrix.nnz + n * min(width, 10 * math.log2(width + 1)) + 24 * width**2
     return Cost(tuning.WORK_PER_FACTOR_ENTRY * entries + 3.0 * width**3, min(entries, n**2))
 
 

@@ -31,6 +31,7 @@ class ChainSolver:
 
     def __init__(self, band: Ordering | None = None) -> None:
         self._band, self._krylov_works = band, True
+        self._cheap_work = tuning.MOST_WORK_UNINTERRUPTED
 
     def values(self, chain: Bellman, guess: Floats, precision: float) -> Floats | None:
         """V = r + gamma P V."""
@@ -92,7 +93,7 @@ class ChainSolver:
         matrix = system(chain)
         cost = factoring_cost(matrix)
         rounds = int(cost.work / (tuning.KRYLOV_STEPS * _krylov_step(chain)))
-        if rounds and cost.work > tuning.MOST_WORK_UNINTERRUPTED and is_sparse(chain):
+        if rounds and cost.work > self._cheap_work and is_sparse(chain):
             with suppress(RuntimeError):
                 found, converged = _solve_by_krylov(
                     chain, product, right, guess, precision, along_likeliest_moves(matrix), rounds
@@ -101,6 +102,8 @@ class ChainSolver:
                     return found
             if cost.work > tuning.MOST_WORK_TO_FACTORISE:
                 return None
+            # Factors that cost about as much will be the quicker way for the next chain too.
+            self._cheap_work = 2 * cost.work
         return _unless_singular(lambda: solved_by_factors(matrix, right, cost))
 
 

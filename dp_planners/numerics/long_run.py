@@ -80,11 +80,15 @@ def _tamed(chain: Bellman, solve: Callable[[Bellman], Floats | None]) -> Floats:
 
     Floats then lose even the sign of the true one. The stand-in still tells good from bad.
     """
-    limit = tuning.LARGEST_BIAS_IN_REWARDS * largest_magnitude(chain.rewards)
-    if not limit:
+    if not (size := largest_magnitude(chain.rewards)):
         return np.zeros(chain.n_states)
     found = solve(chain)
-    if found is None or largest_magnitude(found) > limit:
+    if found is not None and (top := largest_magnitude(found)) > tuning.BIAS_TO_DOUBT * size:
+        # A step of inverse iteration: the bias of being paid the bias is about the slowest exit.
+        steps = solve(chain.with_rewards(found / top))
+        if steps is None or largest_magnitude(steps) > tuning.MOST_STEPS_TO_MIX:
+            found = None
+    if found is None:
         found = solve(slightly_discounted(chain))
     if found is None:
         raise NotConvergedError("a policy mixes too slowly for 64-bit floats to give its bias")

@@ -60,10 +60,13 @@ RELATIVE_SWEEPS = 300, 50_000
 SOLVES_PER_SEARCH = 10
 LONGEST_FORECAST = 4
 SETTLED_SHARE = 1e-3
-SETTLING = 32, 1e-10
-"""Value iteration has stalled once so many sweeps move its changes by this share of their span."""
+SETTLING = 32, 1e-10, 1e-3
+"""Value iteration has stalled once so many sweeps move its changes by the first share of their
+span, or again and again by less than the second."""
 LOOKAHEAD = 100
 MOST_POLICIES_WITHOUT_GRAPH = 30
-LARGEST_BIAS_IN_REWARDS = 1e13
+BIAS_TO_DOUBT = 1e5
+"""As a multiple of the largest reward."""
+MOST_STEPS_TO_MIX = 1e13
 STAND_IN_GAMMA = 1 - 1e-10
 GAIN_REFINEMENTS = 4

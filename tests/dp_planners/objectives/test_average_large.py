@@ -73,6 +73,24 @@ def test_a_long_river():
     assert solution.policy.all()
 
 
+@pytest.mark.parametrize("planner", ["auto", "policy_iteration"])
+@pytest.mark.parametrize("n", [150, 225, 260])
+def test_two_peaks_of_nearly_equal_height(n, planner):
+    """On the way, a policy holds each peak so well that floats cannot weigh one with the other."""
+    s = np.arange(n)[:, None, None]
+    chances = np.array([[0.76, 0.21, 0.03], [0.89, 0.107, 0.003], [0.12, 0.12, 0.76]])
+    to = np.clip(s + np.tile([-1, 0, 1], (3, 1)), 0, n - 1)
+    model = chances, to, np.sin(9 * s / n) + np.array([[0.009], [-0.019], [-0.001]])
+    check_optimality(solve(MDP.from_outcomes(*model), planner), *model)
+
+
+def test_value_iteration_that_only_creeps_is_finished_for_it():
+    table = [[[(1 - 1e-7, s, s, False), (1e-7, 1 - s, s, False)]] for s in range(2)]
+    solution = solve(table, "value_iteration")
+    assert solution.gains == pytest.approx(0.5, abs=1e-6)
+    assert solution.method.startswith("relative value iteration, then ")
+
+
 @pytest.mark.parametrize("planner", [AutoEvaluation, dp.PolicyEvaluation])
 def test_a_policy_that_all_but_never_reaches_its_closed_class(planner):
     solution = solve(river(100), planner(np.arange(100).clip(0, 1)))
