@@ -15,6 +15,7 @@ from dp_planners.numerics.factors import factoring_cost
 from dp_planners.numerics.howard import PolicySearch
 from dp_planners.numerics.linear import ChainSolver
 from dp_planners.numerics.long_run import LongRun, slightly_discounted
+from dp_planners.numerics.precision import Precision
 from dp_planners.numerics.proposal import Proposal
 from dp_planners.operators.bellman import Bellman, can_be_listed, is_sparse
 from dp_planners.operators.operator import Backup, noise
@@ -154,7 +155,7 @@ class BiasSearch(PolicySearch):
         most = None if self._listed else tuning.MOST_POLICIES_WITHOUT_GRAPH
         return islice(self.by_linear_solves(guess, 0.0), most)
 
-    def improve(self, values: Floats, greedy: Policy, gains: Floats, precision: float) -> None:
+    def improve(self, values: Floats, greedy: Policy, gains: Floats, precision: Precision) -> None:
         policy, bias, size = self.policy, values, typical(values)
         for _ in range(self._lookahead):
             q = self._model.q_values(bias)

@@ -8,8 +8,8 @@ from dp_envs.support.arrays import Flags, Floats
 from dp_planners.analysis.graph import Graph
 from dp_planners.numerics import tuning
 from dp_planners.numerics.linear import ChainSolver
+from dp_planners.numerics.precision import Precision
 from dp_planners.operators.bellman import Bellman
-from dp_planners.operators.operator import noise
 from dp_planners.operators.pairs import Policy, is_mixed
 from dp_planners.operators.vectors import largest_magnitude
 
@@ -20,7 +20,8 @@ class PolicySearch:
     In exact arithmetic each policy is better than the last, so none comes twice. With rounding,
     tied policies can seem better than each other in turn, and the values of one that all but
     never ends are lost. If evaluation is `exact`, either also makes the search stable. At gamma 1
-    a policy that never ends has no values, so it is kept in `endless` and replaced.
+    a policy that never ends has no values, so if all must be `ending`, it is kept in
+    `endless` and replaced.
     """
 
     def __init__(
@@ -28,18 +29,19 @@ class PolicySearch:
         bellman: Bellman,
         policy: Policy,
         solver: ChainSolver | None = None,
+        ending: bool = True,
         exact: bool = True,
     ) -> None:
         self.bellman, self.solver, self._exact = bellman, solver or ChainSolver(), exact
-        self.graph = Graph(bellman) if bellman.gamma == 1 else None
+        self.graph = Graph(bellman) if bellman.gamma == 1 and ending else None
         self.endless: Policy | None = None
         self.policy, self.stable = self._first(policy), False
         self._seen = {hash(self.policy.tobytes())}
         self._values: Floats | None = None
 
-    def improve(self, values: Floats, greedy: Policy, gains: Floats, precision: float) -> None:
+    def improve(self, values: Floats, greedy: Policy, gains: Floats, precision: Precision) -> None:
         """Go over to `greedy` where its `gains` pass `precision`. So a tied action is kept."""
-        threshold = max(precision, noise(self.bellman, values))
+        threshold = precision.at(self.bellman, np.abs(values))
         # The first epsilon-greedy policy may be worse than a given one, so a loss counts too.
         changes = (np.abs(gains) if is_mixed(greedy) else gains) > threshold
         if not changes.any():
@@ -63,7 +65,7 @@ class PolicySearch:
             backup = self.bellman.backup(values)
             # No backup can be below the policy's own, so any that is shows the solve's error.
             least_gain = max(precision, 2 * (gain - backup.lowest_change))
-            self.improve(values, backup.pairs, backup.values - values - gain, least_gain)
+            self.improve(values, backup.pairs, backup.values - values - gain, Precision(least_gain))
 
     def _evaluate(self, guess: Floats, precision: float) -> tuple[Floats, float] | None:
         """The policy's values, and what each of its backups adds to them."""

@@ -1,15 +1,17 @@
 """Gauss-Seidel sweeps in a good order, for models in which value has far to travel."""
 
 from collections.abc import Generator
+from functools import cached_property
 
 import numpy as np
 
-from dp_envs.support.arrays import Floats
+from dp_envs.support.arrays import Flags, Floats
 from dp_planners.analysis.ordering import Ordering
 from dp_planners.numerics import tuning
 from dp_planners.numerics.extrapolation import Extrapolator
+from dp_planners.numerics.precision import SMALLEST_CHANGE, Precision, relative_noise
 from dp_planners.numerics.proposal import Proposal
-from dp_planners.numerics.worklist import Worklist
+from dp_planners.numerics.worklist import Threshold, Worklist
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.operator import noise
 from dp_planners.operators.vectors import largest_magnitude
@@ -17,33 +19,75 @@ from dp_planners.operators.vectors import largest_magnitude
 METHOD = "ordered Gauss-Seidel"
 
 
-def ordered(
-    bellman: Bellman, values: Floats, precision: float, ordering: Ordering
-) -> Generator[Proposal, None, Proposal]:
-    """Sweep until the residual is within `precision`, or linear solves would have been quicker.
+class OrderedSweeps:
+    def __init__(self, bellman: Bellman, ordering: Ordering) -> None:
+        self._bellman, self.ordering = bellman, ordering
 
-    Returns the last proposal, which is stable in the first case.
-    """
-    # From below, news of a reward spreads at once. From above, a loop sustains its own hopes.
-    # So start as low as nearly every state could fall.
-    horizon = 1 / (1 - bellman.gamma) if bellman.gamma < 1 else bellman.n_states
-    fall = np.quantile(bellman.backup(values).values - values, tuning.SHARE_OF_OUTLIERS)
-    values = values[ordering.order] + horizon * min(fall, 0.0)
-    worklist, extrapolator = Worklist(bellman, ordering), Extrapolator(len(values), cautious=True)
-    rounds, total, evaluations = 1, 0.0, tuning.EVALUATIONS_PER_IMPROVEMENT
-    while True:
-        before, values = values, values.copy()
-        work = worklist.run(values, max(precision, noise(bellman, values)), rounds, evaluations)
-        total += work + rounds * evaluations / 100
-        settled = worklist.settled
-        if not settled and (jumped := extrapolator.jump(before, values)) is not None:
-            values = jumped
-            worklist.revisit_all()
-        elif work < tuning.LEAST_ORDERED_SWEEPS_PER_STEP:
-            rounds *= 2
-            extrapolator.forget()
-        change = largest_magnitude(values - before)
-        proposal = Proposal(values[ordering.places], 1 + int(work), None, change, settled, METHOD)
-        if settled or total > tuning.MOST_ORDERED_SWEEPS:
-            return proposal
-        yield proposal
+    def run(self, values: Floats, precision: Precision) -> Generator[Proposal, None, Proposal]:
+        """Sweep until the residual is within `precision`, or linear solves would have been quicker.
+
+        Returns the last proposal, which is stable in the first case.
+        """
+        values, worklist = self._lowered(values, precision), self._worklist
+        extrapolator = Extrapolator(len(values), cautious=True)
+        rounds, total, evaluations = 1, 0.0, tuning.EVALUATIONS_PER_IMPROVEMENT
+        worklist.revisit_all()
+        while True:
+            before, values = values, values.copy()
+            work = worklist.run(values, self._threshold(values, precision), rounds, evaluations)
+            total += work + rounds * evaluations / 100
+            if not worklist.settled and (jumped := extrapolator.jump(before, values)) is not None:
+                values = jumped
+                worklist.revisit_all()
+            elif work < tuning.LEAST_ORDERED_SWEEPS_PER_STEP:
+                rounds *= 2
+                extrapolator.forget()
+            if precision.relative and self._raise_to_zero(values):
+                worklist.revisit_all()
+            change, settled = largest_magnitude(values - before), worklist.settled
+            in_place = values[self.ordering.places]
+            proposal = Proposal(in_place, 1 + int(work), None, change, settled, METHOD)
+            if settled or total > tuning.MOST_ORDERED_SWEEPS:
+                return proposal
+            yield proposal
+
+    def _lowered(self, values: Floats, precision: Precision) -> Floats:
+        """The values in sweep order, as low as nearly every state could fall.
+
+        From below, news of a reward spreads at once. From above, a loop sustains its own hopes.
+        """
+        bellman = self._bellman
+        horizon = 1 / (1 - bellman.gamma) if bellman.gamma < 1 else bellman.n_states
+        fall = min(np.quantile(bellman.backup(values).values - values, tuning.SHARE_OF_OUTLIERS), 0)
+        values = values[self.ordering.order]
+        # A small value must not be swamped.
+        values += horizon * (np.clip(values, fall, 0) if precision.relative else fall)
+        return values
+
+    def _raise_to_zero(self, values: Floats) -> bool:
+        """Mend the values that are negative though nothing need be lost, and say if any were.
+
+        A poor policy leaves such values behind, and they would shrink by only gamma in a sweep.
+        """
+        wrong = values < 0
+        if wrong.any():
+            wrong &= self._never_losing
+            values[wrong] = 0
+        return bool(wrong.any())
+
+    def _threshold(self, values: Floats, precision: Precision) -> Threshold:
+        bellman = self._bellman
+        if precision.relative is None:
+            change = max(precision.absolute, noise(bellman, values))
+            return Threshold(change, change, 0.0, 0.0)
+        # The last digits come quickly here, and spare the policy a solve of its own.
+        share = min(precision.relative, tuning.FINE_SHARE if bellman.gamma < 1 else 1)
+        return Threshold(SMALLEST_CHANGE, precision.absolute, share, relative_noise(bellman))
+
+    @cached_property
+    def _worklist(self) -> Worklist:
+        return Worklist(self._bellman, self.ordering)
+
+    @cached_property
+    def _never_losing(self) -> Flags:
+        return self._worklist.never_losing(tuning.MOST_SWEEPS_OVER_FLAGS)

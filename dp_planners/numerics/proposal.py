@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from dp_envs.support.arrays import Floats
+from dp_planners.operators.pairs import Policy
 
 
 class Proposal(NamedTuple):
@@ -15,6 +16,7 @@ class Proposal(NamedTuple):
         largest_change: Saves the driver from working it out.
         stable: Whether the planner thinks that it has finished, if it can tell.
         method: What the planner is doing, if it has more than one way.
+        policy: The policy that it has come to, over the pairs. Its tied actions are kept.
     """
 
     values: Floats
@@ -23,3 +25,4 @@ class Proposal(NamedTuple):
     largest_change: float | None = None
     stable: bool | None = None
     method: str | None = None
+    policy: Policy | None = None

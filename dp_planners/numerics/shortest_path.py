@@ -18,7 +18,7 @@ import numpy as np
 from dp_envs.support.arrays import Flags, Ints
 from dp_planners.analysis.graph import Graph, first_alike
 from dp_planners.analysis.quotient import ENDED, Quotient, ended_in, quotient
-from dp_planners.errors import UnboundedError
+from dp_planners.errors import DivergenceError, UnboundedError
 from dp_planners.numerics.howard import PolicySearch
 from dp_planners.numerics.stages import settle
 from dp_planners.operators.bellman import Bellman, reward_sizes
@@ -63,6 +63,14 @@ def reduced(bellman: Bellman) -> Reduction:
         origin = np.where(rescued.origin == ENDED, ENDED, result.origin[rescued.origin])
         result = Quotient(rescued.bellman, origin)
     return Reduction(*result, heads, free, doomed)
+
+
+def ending_chain(chain: Bellman) -> Bellman:
+    """A policy's chain, ended in the closed classes that pay nothing. It must have no others."""
+    reduction = reduced(chain)
+    if reduction.doomed.any():
+        raise DivergenceError
+    return reduction.bellman
 
 
 def original_policy(original: Bellman, reduction: Reduction, good: Flags) -> Ints:

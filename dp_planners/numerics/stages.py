@@ -2,8 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Iterator
-from functools import cache, singledispatch
+from collections.abc import Generator, Iterator
+from functools import cached_property, singledispatch
 from itertools import islice
 
 import numpy as np
@@ -14,121 +14,171 @@ from dp_planners.numerics import tuning
 from dp_planners.numerics.extrapolation import Extrapolator
 from dp_planners.numerics.howard import PolicySearch
 from dp_planners.numerics.linear import ChainSolver
-from dp_planners.numerics.ordered import ordered
+from dp_planners.numerics.ordered import OrderedSweeps
+from dp_planners.numerics.precision import Precision
 from dp_planners.numerics.proposal import Proposal
-from dp_planners.numerics.synchronous import Impatience, synchronous
-from dp_planners.operators.advantages import advantages
+from dp_planners.numerics.residuals import Residuals
+from dp_planners.numerics.synchronous import synchronous
 from dp_planners.operators.bellman import Bellman, is_sparse
 from dp_planners.operators.operator import Operator, noise
 from dp_planners.operators.vectors import largest_magnitude
 
+Steps = Generator[Proposal, None, Proposal]
+"""Proposals, of which the last is returned and not yielded."""
+
+REFINEMENT = "iterative refinement"
+
 
 @singledispatch
-def ever_finer(operator: Operator, values: Floats, precision: float) -> Iterator[Proposal]:
-    """Values within `precision`, and then better ones for as long as the caller asks.
+def stages(operator: Operator, values: Floats, precision: Precision) -> Iterator[Proposal]:
+    """Proposals until a backup changes no value by more than `precision` or rounding.
 
-    Of the stages, an operator that offers nothing but backups can run only the first.
+    An operator that offers nothing but backups runs the first stage alone, ever more finely.
     """
-    while precision:
-        last = yield from synchronous(operator, values, precision, lambda *_: False)
+    change = precision.absolute
+    while change:
+        last = yield from synchronous(operator, values, change, lambda *_: False)
         yield last
-        values, precision = last.values, (precision > noise(operator, values)) * precision / 100
+        values, change = last.values, (change > noise(operator, last.values)) * change / 100
 
 
-@ever_finer.register
-def _by_every_stage(bellman: Bellman, values: Floats, precision: float) -> Iterator[Proposal]:
-    for last in stages(bellman, values, precision):
-        yield last
-    yield from refinements(bellman, last.values, precision)
+@stages.register
+def _by_every_stage(bellman: Bellman, values: Floats, precision: Precision) -> Iterator[Proposal]:
+    last = yield from _Stages(bellman).run(values, precision)
+    yield last._replace(stable=True)
 
 
-def stages(bellman: Bellman, values: Floats, precision: float) -> Iterator[Proposal]:
-    """Proposals until a backup changes no value by more than `precision` or rounding."""
-    if noise(bellman, values) > precision and _is_worse_than_zero(bellman, values):
-        values = np.zeros_like(values)
-    if bellman.n_states <= tuning.MOST_STATES_TO_SOLVE_AT_ONCE:
-        # A few backups cost less than the linear solves that they save.
-        sweeps = 0 if bellman.pairs.is_chain else math.isqrt(2 * bellman.n_states)
-        for _ in range(sweeps):
-            values = bellman.pairs.best(bellman.q_values(values))
-        rounds = exactly(bellman, values, 0.0)
-        first = next(rounds)
-        yield first._replace(sweeps=first.sweeps + sweeps)
-        yield from rounds
-        return
-
-    impatience, extrapolator = _impatience(bellman), Extrapolator.of_sweeps(bellman)
-    last = yield from synchronous(bellman, values, precision, impatience, extrapolator)
-    yield last
-    solver = ChainSolver()
-    if not last.stable and _is_worth_ordering(bellman):
-        ordering = flow_order(bellman, last.values)
-        affordable = tuning.BAND_SOLVE_IN_BACKUPS * bellman.facts.n_entries
-        if bellman.n_states * ordering.bandwidth**2 <= affordable:
-            solver = ChainSolver(ordering)
-            rounds = exactly(bellman, last.values, precision, solver)
-            for last in islice(rounds, tuning.BAND_ROUNDS):
-                yield last
-        if not last.stable:
-            last = yield from ordered(bellman, last.values, precision, ordering)
-            yield last
-    if not last.stable:
-        yield from exactly(bellman, last.values, precision, solver)
-
-
-def settle(bellman: Bellman, values: Floats, precision: float) -> Floats:
+def settle(bellman: Bellman, values: Floats, precision: Precision | float) -> Floats:
     """The last of the `stages`."""
-    return deque(stages(bellman, values, precision), maxlen=1)[0].values
+    wanted = precision if isinstance(precision, Precision) else Precision(precision)
+    return deque(stages(bellman, values, wanted), maxlen=1)[0].values
 
 
-def exactly(
-    bellman: Bellman, values: Floats, precision: float, solver: ChainSolver | None = None
-) -> Iterator[Proposal]:
-    """Policy iteration by linear solves, from the policy that is greedy for `values`."""
-    method = "a linear solve" if bellman.pairs.is_chain else "policy iteration"
-    search = PolicySearch(bellman, bellman.backup(values).pairs, solver)
-    for values in search.by_linear_solves(values, precision):  # noqa: B020
-        yield Proposal(values, stable=False, method=method)
-    yield Proposal(values, 0, stable=True, method=method)
+class _Stages:
+    def __init__(self, bellman: Bellman) -> None:
+        self._bellman, self._solver = bellman, ChainSolver()
+        large = bellman.facts.n_entries > tuning.LEAST_ENTRIES_TO_REORDER
+        self._can_be_ordered = large and is_sparse(bellman)
+        self._sweeps: OrderedSweeps | None = None
 
+    def run(self, values: Floats, precision: Precision) -> Steps:
+        bellman = self._bellman
+        if noise(bellman, values) > precision.absolute and _is_worse_than_zero(bellman, values):
+            values = np.zeros_like(values)
+        if precision.relative is None:
+            return (yield from self._absolute(values, precision.absolute))
+        if self._can_be_ordered and not values.any() and self._rewards_are_far(values):
+            last = yield from self._ordered(bellman.best(bellman.rewards), precision)
+            if last.stable:
+                return last
+            yield last
+            values = last.values
+        if precision.absolute == np.inf:
+            return (yield from self._relative(Proposal(values, 0), precision))
+        last = yield from self._absolute(values, precision.absolute)
+        uniform = precision.uniform(bellman, last.values)
+        if uniform >= precision.absolute > noise(bellman, last.values):
+            return last
+        if precision.absolute > uniform > tuning.MOST_SPREAD * noise(bellman, last.values):
+            yield last._replace(stable=False)
+            return (yield from self._absolute(last.values, 0.9 * uniform))
+        return (yield from self._relative(last, precision))
 
-def refinements(bellman: Bellman, values: Floats, precision: float) -> Iterator[Proposal]:
-    """Iterative refinement: solve for the remaining error, which rounding disturbs far less.
+    def _absolute(self, values: Floats, precision: float) -> Steps:
+        bellman = self._bellman
+        if bellman.n_states <= tuning.MOST_STATES_TO_SOLVE_AT_ONCE:
+            # A few backups cost less than the linear solves that they save.
+            sweeps = 0 if bellman.pairs.is_chain else math.isqrt(2 * bellman.n_states)
+            for _ in range(sweeps):
+                values = bellman.pairs.best(bellman.q_values(values))
+            return (yield from _exactly(bellman, values, 0.0, sweeps=sweeps))
 
-    The error of V is the optimal value of the model whose rewards are the advantages at V.
-    """
-    for _ in range(tuning.ATTEMPTS):
-        rewards, _ = advantages(bellman, values)
-        if bellman.gamma == 1:
-            # A loop that all but never ends can hold values too high, unless its steps cost.
-            rewards -= 4 * precision
-        else:
-            precision = min(precision, largest_magnitude(bellman.best(rewards)) / 1000)
-        errors = settle(bellman.with_rewards(rewards), np.zeros_like(values), precision)
-        values, precision = values + errors, precision * tuning.SHRINKAGE
-        yield Proposal(values, stable=True, method="iterative refinement")
+        extrapolator = Extrapolator.of_sweeps(bellman)
+        last = yield from synchronous(bellman, values, precision, self._too_slow, extrapolator)
+        if not last.stable and self._can_be_ordered:
+            yield last
+            last = yield from self._banded(last, precision)
+            if not last.stable:
+                last = yield from self._ordered(last.values, Precision(precision))
+        if last.stable:
+            return last
+        yield last
+        return (yield from _exactly(bellman, last.values, precision, self._solver))
 
-
-def _impatience(bellman: Bellman) -> Impatience:
-    """When to give up on synchronous sweeps: early only if ordered ones are likely to help."""
-
-    # Ordering reads every action, and a policy's sweep only one: with many, wait for longer.
-    weight = min(1, 4 * bellman.n_states / bellman.n_pairs) if _is_worth_ordering(bellman) else 1
-    order_helps = cache(lambda: _is_worth_ordering(bellman) and not mixes_fast(bellman))
-
-    def too_slow(sweeps: int, share_left: float) -> bool:
-        def behind(grace: int, rate: float) -> bool:
-            return sweeps * weight >= grace and not share_left <= rate ** (sweeps * weight - grace)
-
-        return behind(*tuning.PATIENCE) or (
-            behind(*tuning.PATIENCE_IF_ORDER_HELPS) and order_helps()
+    def _banded(self, last: Proposal, precision: float) -> Steps:
+        bellman, ordering = self._bellman, self._ordered_sweeps(last.values).ordering
+        affordable = tuning.BAND_SOLVE_IN_BACKUPS * bellman.facts.n_entries
+        if bellman.n_states * ordering.bandwidth**2 > affordable:
+            return last
+        self._solver = ChainSolver(ordering)
+        return (
+            yield from _exactly(bellman, last.values, precision, self._solver, tuning.BAND_ROUNDS)
         )
 
-    return too_slow
+    def _ordered(self, values: Floats, precision: Precision) -> Steps:
+        return self._ordered_sweeps(values).run(values, precision)
+
+    def _relative(self, last: Proposal, precision: Precision) -> Steps:
+        """Work down the scales: each round solves for the largest errors that still matter."""
+        bellman, values = self._bellman, last.values
+        for attempt in range(tuning.MOST_SCALES):
+            residuals = Residuals(bellman, values, precision.times(tuning.RELATIVE_CAUTION))
+            if not residuals.largest:
+                break
+            yield last._replace(stable=False)
+            if attempt == 0 and self._order_helps:
+                last = yield from self._ordered(residuals.without_noise(), precision)
+                if last.stable:
+                    break
+            else:
+                errors = settle(residuals.model(), np.zeros_like(values), residuals.precision)
+                last = Proposal(residuals.corrected(errors), method=REFINEMENT)
+            values = last.values
+        return last
+
+    def _ordered_sweeps(self, values: Floats) -> OrderedSweeps:
+        if self._sweeps is None:
+            self._sweeps = OrderedSweeps(self._bellman, flow_order(self._bellman, values))
+        return self._sweeps
+
+    def _too_slow(self, sweeps: int, share_left: float) -> bool:
+        """When to give up on synchronous sweeps: early only if ordered ones are likely to help."""
+        # Ordering reads every action, and a policy's sweep only one: with many, wait for longer.
+        actions = self._bellman.n_pairs / self._bellman.n_states
+        spent = sweeps * (min(1, 4 / actions) if self._can_be_ordered else 1)
+
+        def behind(grace: int, rate: float) -> bool:
+            return spent >= grace and not share_left <= rate ** (spent - grace)
+
+        return behind(*tuning.PATIENCE) or (
+            behind(*tuning.PATIENCE_IF_ORDER_HELPS) and self._order_helps
+        )
+
+    def _rewards_are_far(self, zeros: Floats) -> bool:
+        """Whether most values must come a long way, and so may differ by many powers of ten."""
+        paid = int(np.count_nonzero(self._bellman.backup(zeros).values))
+        return paid < tuning.MOST_SHARE_PAID * len(zeros) and self._order_helps
+
+    @cached_property
+    def _order_helps(self) -> bool:
+        return self._can_be_ordered and not mixes_fast(self._bellman)
 
 
-def _is_worth_ordering(bellman: Bellman) -> bool:
-    return bellman.facts.n_entries > tuning.LEAST_ENTRIES_TO_REORDER and is_sparse(bellman)
+def _exactly(
+    bellman: Bellman,
+    values: Floats,
+    precision: float,
+    solver: ChainSolver | None = None,
+    most_rounds: int | None = None,
+    sweeps: int = 0,
+) -> Steps:
+    """Policy iteration by linear solves, from the policy that is greedy for `values`."""
+    method = "a linear solve" if bellman.pairs.is_chain else "policy iteration"
+    search, rounds = PolicySearch(bellman, bellman.backup(values).pairs, solver), 0
+    for values in islice(search.by_linear_solves(values, precision), most_rounds):  # noqa: B020
+        yield Proposal(values, 1 + sweeps, stable=False, method=method)
+        rounds, sweeps = rounds + 1, 0
+    return Proposal(values, sweeps, stable=rounds != most_rounds, method=method)
 
 
 def _is_worse_than_zero(bellman: Bellman, values: Floats) -> bool:

@@ -8,6 +8,17 @@ BAND_ROUNDS = 20
 PATIENCE = 100, 0.98
 """After this many synchronous sweeps, the residual must shrink by this much in each."""
 PATIENCE_IF_ORDER_HELPS = 16, 0.9
+MOST_SHARE_PAID = 0.3
+"""If fewer states than this can be paid at once, rewards count as far away."""
+
+# Relative precision
+RELATIVE_CAUTION = 0.03
+FINE_SHARE = 1e-14
+MOST_SPREAD = 30
+"""One precision serves all states if it is this many times the rounding of the largest value."""
+MOST_SCALES = 60
+DIGITS_PER_ROUND = 1e-11
+CANCELLED_SHARE = 1e-6
 
 # Synchronous sweeps
 LEAST_PAIRS_PER_STATE_TO_FOLLOW = 2.5
@@ -26,6 +37,7 @@ EVALUATIONS_PER_IMPROVEMENT = 7
 SHARE_OF_OUTLIERS = 0.02
 LEAST_ORDERED_SWEEPS_PER_STEP = 12
 MOST_ORDERED_SWEEPS = 3000
+MOST_SWEEPS_OVER_FLAGS = 200
 
 # Linear solves and policy iteration
 MOST_STATES_TO_FACTORISE = 3000
@@ -45,6 +57,15 @@ SHRINKAGE = 2e-5
 """What an attempt keeps of the margin before it."""
 FLAT_SHARE = 0.02
 FIRST_GUESS_OF_STEPS = 1000
+WIDEST_ENCLOSURE = 0.6
+"""As a share of the error that is allowed. The rest is for the planner's own."""
+
+# Cushions
+CUSHION_PER_RESIDUAL = 1e4
+MOST_SHARE_NEAR_ZERO = 0.1
+MENDING_SWEEPS = 20
+NUDGE = 1e-4
+STEPS_FOR_SCALES = 4
 
 # The average reward
 RELATIVE_STEP = 0.75

@@ -33,6 +33,16 @@ class _Blocks(NamedTuple):
     to_evaluate: Flags
 
 
+class Threshold(NamedTuple):
+    """A change is made if it passes `least`, the `noise` share of the value, and either of
+    `absolute` and the `relative` share."""
+
+    least: float
+    absolute: float
+    relative: float
+    noise: float
+
+
 class Worklist:
     """Values passed to and from it are in sweep order."""
 
@@ -69,7 +79,7 @@ class Worklist:
     def revisit_all(self) -> None:
         self._blocks.to_improve[:] = True
 
-    def run(self, values: Floats, threshold: float, rounds: int, evaluations: int) -> float:
+    def run(self, values: Floats, threshold: Threshold, rounds: int, evaluations: int) -> float:
         """Improve, then sweep the policy `evaluations` times, and repeat, all in place.
 
         Returns the work done, in sweeps over all states.
@@ -86,6 +96,10 @@ class Worklist:
             evaluations,
         )
         return float(visits / len(self._blocks.to_improve))
+
+    def never_losing(self, most_sweeps: int) -> Flags:
+        """States from which some policy is never paid less than 0: all, if these sweeps suffice."""
+        return compiled(_never_losing)(self._first_pair, self._rows, most_sweeps)
 
 
 def _empty_rows(starts: Ints, n_entries: int) -> _Rows:
@@ -147,6 +161,12 @@ def _value(rows: _Rows, row: Index, values: Floats) -> float:
 
 
 @helper
+def _passes(threshold: Threshold, old: float, new: float) -> bool:
+    wanted = max(min(threshold.absolute, threshold.relative * abs(new)), threshold.least)
+    return abs(new - old) > max(wanted, threshold.noise * abs(new))
+
+
+@helper
 def _states_of(block: int, n_states: int) -> range:
     first = block << _BLOCK_SHIFT
     return unsigned_range(first, min(first + (1 << _BLOCK_SHIFT), n_states))
@@ -179,7 +199,7 @@ def _run(
     chosen: Ints,
     blocks: _Blocks,
     values: Floats,
-    threshold: float,
+    threshold: Threshold,
     rounds: int,
     evaluations: int,
 ) -> int:
@@ -198,7 +218,7 @@ def _run(
                     if best_pair != chosen[state]:
                         chosen[state] = best_pair
                         _adopt(rows, best_pair, policy, state)
-                    if abs(best - values[state]) > threshold:
+                    if _passes(threshold, values[state], best):
                         values[state], changed = best, True
                 visits += 1
                 if changed:
@@ -209,9 +229,29 @@ def _run(
                     blocks.to_evaluate[block] = changed = False
                     for state in _states_of(block, len(values)):
                         value = _value(policy, state, values)
-                        if abs(value - values[state]) > threshold:
+                        if _passes(threshold, values[state], value):
                             values[state], changed = value, True
                     visits += 1
                     if changed:
                         _announce(blocks, block)
     return visits
+
+
+def _never_losing(first_pair: Ints, rows: _Rows, most_sweeps: int) -> Flags:
+    n_states = len(first_pair) - 1
+    safe = np.ones(n_states, np.bool_)
+    for sweep in range(most_sweeps):
+        changed = False
+        for step in range(n_states):
+            state = np.uint32(n_states - 1 - step if sweep % 2 else step)
+            found = not safe[state]
+            for pair in range(first_pair[state], first_pair[state + ONE]):
+                if not found and rows.rewards[pair] >= 0:
+                    found = True
+                    for entry in range(rows.starts[pair], rows.starts[pair + ONE]):
+                        found &= safe[rows.columns[entry]]
+            if not found:
+                safe[state], changed = False, True
+        if not changed:
+            return safe
+    return np.zeros_like(safe)

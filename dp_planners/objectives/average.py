@@ -63,7 +63,9 @@ class AverageReward(Objective):
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal | Floats]:
         target, policy, accuracy = self.target, self.request.policy, self.request.accuracy
         if own_steps := getattr(planner, "average_steps", None):
-            return own_steps(Task(self.bellman, values, accuracy.tol, target, policy))
+            return own_steps(
+                Task(self.bellman, values, accuracy.tol, target, policy, accuracy.precision(1.0))
+            )
         require_plain_sweeps(planner, self.beyond_backups)
         match planner:
             case Auto() if self._is_small:

@@ -10,10 +10,8 @@ from dp_planners.numerics.proposal import Proposal
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.choice import exploring
 from dp_planners.operators.exploration import epsilon_soft
-from dp_planners.operators.operator import rounding
 from dp_planners.operators.pairs import Policy, is_mixed
 from dp_planners.operators.timetable import Timetable
-from dp_planners.operators.vectors import largest_magnitude
 from dp_planners.planners.base import Planner
 from dp_planners.proofs.accuracy import Accuracy, Estimate
 
@@ -142,13 +140,6 @@ class Result(ABC):
 
     def _worth_sharing(self) -> Flags:
         return self.greedy()
-
-
-def not_ruled_out(bellman: Bellman, q: Floats, values: Floats, bound: float) -> Flags:
-    """The pairs that may be best, given Q values from `values` with this error."""
-    best = bellman.pairs.spread(bellman.best(q))
-    error = rounding(bellman, largest_magnitude(values), 0.0) + bellman.facts.precision * abs(best)
-    return ~(q < best - 2 * ((bellman.gamma and bellman.gamma * bound) + error))
 
 
 def require_plain_sweeps(planner: Planner, objective: str) -> None:

@@ -1,61 +1,115 @@
 """The expected discounted return over an endless future."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import cast
+from typing import NamedTuple, cast
+
+import numpy as np
 
 from dp_envs.support.arrays import Flags, Floats, Ints
+from dp_planners.analysis.progress import making_progress
 from dp_planners.devices.cpu import Device
 from dp_planners.numerics.proposal import Proposal
-from dp_planners.objectives.base import Objective, Request, Result, not_ruled_out
-from dp_planners.operators.bellman import Bellman
-from dp_planners.operators.choice import ties
-from dp_planners.operators.operator import rounding
+from dp_planners.numerics.stages import REFINEMENT
+from dp_planners.objectives.base import Objective, Request, Result
+from dp_planners.operators.bellman import Bellman, reward_sizes
 from dp_planners.operators.pairs import Policy
-from dp_planners.operators.vectors import largest_magnitude
+from dp_planners.operators.ties import not_ruled_out, ties
+from dp_planners.planners.auto import Auto
 from dp_planners.planners.base import Planner, Task
-from dp_planners.proofs.accuracy import Estimate
-from dp_planners.proofs.bounds import Certifier, Proof
+from dp_planners.planners.linear_program import LinearProgram
+from dp_planners.planners.policy_iteration import PolicyIteration
+from dp_planners.proofs.accuracy import RELAXED_SHARE, Estimate
+from dp_planners.proofs.certifier import Certifier
+from dp_planners.proofs.earning import earning, earning_uniformly, polished
+
+_SOLVERS = Auto, PolicyIteration, LinearProgram
+
+
+class Posed(NamedTuple):
+    """A model as the planner gets it: see `Task`."""
+
+    bellman: Bellman
+    policy: Policy | None
+    target: Bellman
+    has_one_solution: bool = True
 
 
 class DiscountedReturn(Objective):
     def __init__(self, request: Request, device: Device) -> None:
         super().__init__(request, device)
-        self.planned, self.policy, self.target = self._posed()
-        self.certifier = Certifier(self.target, request.accuracy.tol, device)
+        self.posed = self._posed()
+        self.certifier = Certifier(self.posed.target, request.accuracy, device)
+        self._has_refined = False
 
     @staticmethod
     def suits(request: Request) -> bool:
         return request.bellman.gamma < 1
 
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal | Floats]:
+        posed, accuracy = self.posed, self.request.accuracy
         # A device that gives less than a `Bellman` has refused the planners that need more.
-        planned, target = (cast(Bellman, self.device.place(x)) for x in (self.planned, self.target))
-        return planner.steps(Task(planned, values, self.request.accuracy.tol, target, self.policy))
+        bellman, target = (
+            cast(Bellman, self.device.place(x)) for x in (posed.bellman, posed.target)
+        )
+        precision = accuracy.precision(bellman.gamma)
+        task = Task(
+            bellman, values, accuracy.tol, target, posed.policy, precision, posed.has_one_solution
+        )
+        return planner.steps(task)
 
     def estimate(self, proposal: Proposal) -> Estimate:
-        estimate = self._proof = self._estimate(proposal)
-        scale = max(1.0, self.device.largest_magnitude(proposal.values))
-        return self.request.accuracy.judge(float(estimate.bound), scale, estimate.exhausted)
-
-    def _estimate(self, proposal: Proposal) -> Proof:
         estimate = self.certifier.estimate(proposal.values)
-        if proposal.q_values is None:
-            return estimate
-        # A planner's own Q table lags behind its values, and the bound covers it too.
-        bellman, size = self.planned, largest_magnitude(proposal.values)
-        error = rounding(bellman, size, size)
-        lag = largest_magnitude(proposal.q_values - bellman.q_values(proposal.values)) + error
-        q_bound = (bellman.gamma and bellman.gamma * estimate.bound) + lag
-        exhausted = estimate.exhausted and q_bound <= 4 * max(estimate.bound, error)
-        return estimate._replace(bound=max(estimate.bound, q_bound), exhausted=exhausted)
+        return (
+            estimate
+            if proposal.q_values is None
+            else self._with_q_table(estimate, proposal.values, proposal.q_values)
+        )
+
+    def sequel(
+        self, planner: Planner, proposal: Proposal, estimate: Estimate
+    ) -> Iterable[Proposal | Floats] | None:
+        """Take from the proof the values that rounding, or an absolute precision, has spoilt.
+
+        A planner that does not solve equations must have come within `tol` by itself.
+        """
+        if self._has_refined or planner.theta or planner.approximate:
+            return None
+        self._has_refined, values = True, self.device.fetch(proposal.values)
+        accuracy, certifier = self.request.accuracy, self.certifier
+        relaxed = np.maximum(accuracy.tol, RELAXED_SHARE * certifier.scales)
+        if isinstance(planner, _SOLVERS):
+            certifier.enclose(values)
+        elif not (accuracy.relative and np.all(estimate.bounds <= relaxed)):
+            return None
+        if (enclosure := certifier.enclosure) is None:
+            return None
+        missed = ~(enclosure.bounds(values) <= accuracy.allowed(certifier.scales))
+        values = np.where(missed, enclosure.centre, values)
+        return [Proposal(values, 0, stable=True, method=REFINEMENT, policy=proposal.policy)]
 
     def result(self, proposal: Proposal, estimate: Estimate, converged: bool) -> Result:
         return Return(self, proposal, estimate, converged)
 
-    def _posed(self) -> tuple[Bellman, Policy | None, Bellman]:
-        """The operator that the planner gets, the goal's policy over its pairs, and the target."""
-        return self.bellman, self.request.policy, self._target(self.bellman, self.request.policy)
+    def _posed(self) -> Posed:
+        policy = self.request.policy
+        return Posed(self.bellman, policy, self._target(self.bellman, policy))
+
+    def _with_q_table(self, estimate: Estimate, values: Floats, q: Floats) -> Estimate:
+        """A planner's own Q table lags behind its values, and the largest bound covers it too."""
+        bellman, accuracy = self.posed.bellman, self.request.accuracy
+        sizes = reward_sizes(bellman) + bellman.storage.expect(np.abs(values))
+        lags = np.abs(q - bellman.q_values(values))
+        lag = float(lags.max(where=lags > 2 * bellman.facts.precision * sizes, initial=0))
+        q_bound = (bellman.gamma and bellman.gamma * estimate.bound) + lag
+        if not q_bound > estimate.bound:
+            return estimate
+        bounds, largest = np.full(len(values), estimate.bounds), np.abs(values).argmax()
+        bounds[largest] = q_bound
+        own = accuracy.judge(q_bound, 0.99 * abs(values[largest]) or 1.0)
+        exhausted = estimate.exhausted and q_bound <= 4 * estimate.bound
+        passable = estimate.passable and own.passable
+        return Estimate(bounds, max(estimate.excess, own.excess), passable, exhausted)
 
 
 class Return(Result):
@@ -63,34 +117,47 @@ class Return(Result):
         self, objective: DiscountedReturn, proposal: Proposal, estimate: Estimate, converged: bool
     ) -> None:
         super().__init__(objective.request)
-        self._planned, self._certifier = objective.planned, objective.certifier
-        self._values, self._q_table = proposal.values, proposal.q_values
-        self._estimate, self._converged = estimate, converged
-        self._proof = objective._proof if converged else None
+        self._target, self._enclosure = objective.certifier.bellman, objective.certifier.enclosure
+        self._proposal, self._values = proposal, proposal.values
+        self._bounds, self._converged = estimate.bounds, converged
 
     def values(self) -> Floats:
         return self._values.copy()
 
     def q_values(self) -> Floats:
-        return self._lookahead if self._q_table is None else self._q_table
+        q_table = self._proposal.q_values
+        return self._lookahead(self._values) if q_table is None else q_table
 
     def best_pairs(self) -> Ints:
-        return self.pairs.first_of(self._good_pairs())
+        good = making_progress(self.bellman, self._finer, self._good_pairs())
+        if (own := self._proposal.policy) is not None:
+            kept = good & (self.pairs.as_weights(own) > 0.5)
+            good = np.where(self.pairs.spread(self.pairs.any_of(kept)), kept, good)
+        return self.pairs.first_of(good)
 
     def greedy(self) -> Flags:
-        tied = ties(self.bellman, self.q_values())
-        return tied & self.optimal() if self._q_table is None else tied
+        if self._proposal.q_values is not None and not self._converged:
+            return ties(self.bellman, self.q_values())
+        return ties(self.bellman, self._lookahead(self._finer)) & self.optimal()
 
     def optimal(self) -> Flags:
-        return not_ruled_out(self.bellman, self._lookahead, self._values, self._estimate.bound)
+        return not_ruled_out(self.bellman, self._values, self._bounds)
+
+    def _lookahead(self, values: Floats) -> Floats:
+        return self.bellman.q_values(values)
 
     def _good_pairs(self) -> Flags:
-        """Of the operator that the planner got."""
-        if self._proof:
-            return self._certifier.good_pairs(self._values, self._proof)
-        q = self._planned.q_values(self._values) if self._q_table is None else self._q_table
-        return ties(self._planned, q)
+        if not self._converged:
+            return ties(self.bellman, self.q_values())
+        if self._enclosure is None or np.ndim(self._bounds) == 0:
+            return earning_uniformly(
+                self._target, self._values, float(np.max(self._bounds)), self._finer
+            )
+        return earning(self._target, self._values, self._enclosure, self._finer)
 
     @cached_property
-    def _lookahead(self) -> Floats:
-        return self.bellman.q_values(self._values)
+    def _finer(self) -> Floats:
+        """The values by which ties are judged."""
+        if not (self._converged and self.request.accuracy.relative) or self.given is not None:
+            return self._values
+        return polished(self._target, self._values, self._bounds)

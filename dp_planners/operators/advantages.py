@@ -1,33 +1,102 @@
-"""Advantages, Q(s, a) - V(s), with far less rounding than Q and V have themselves."""
+"""Advantages, Q(s, a) - V(s), with far less rounding than Q and V have themselves.
+
+A row and its chance of ending sum to 1, so the advantage is
+
+    r + gamma * sum over s' of P(s' | s, a) (V(s') - V(s)) - (1 - gamma + gamma * exit) V(s).
+
+Summed in that form, its error follows the differences between values and not their size. It
+depends on no state that the pair cannot reach, and on a plateau it is exactly 0.
+"""
+
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from dp_envs.support.arrays import Floats, run_numbers, sums_by
+from dp_envs.support.arrays import Floats, Ints, run_numbers, sums_by
+from dp_envs.support.threads import in_parallel
 from dp_planners.operators.bellman import Bellman, can_be_listed, entries_of, reward_sizes
+from dp_planners.operators.jit import compiled, unsigned
+from dp_planners.operators.primitives import ONE, as_written, helper, unsigned_range
+from dp_planners.operators.sweeper import beats_numpy
 
-_MOST_ENTRIES_TO_LIST_FOR_ACCURACY = 30_000_000
+MOST_ENTRIES_TO_LIST_FOR_ACCURACY = 30_000_000
+_NONE = np.zeros(0)
+
+
+class Table(NamedTuple):
+    """A listed operator, as one argument of a kernel. An array that it lacks is empty."""
+
+    first_pair: Ints
+    starts: Ints
+    columns: Ints
+    weights: Floats
+    rewards: Floats
+    exits: Floats
+    cancelled: Floats
+    gamma: float
+    precision: float
+
+
+def table_of(bellman: Bellman) -> Table:
+    exits, cancelled = (
+        _NONE if each is None else np.ascontiguousarray(each)
+        for each in (bellman.exits, bellman.cancelled)
+    )
+    rows = unsigned(bellman.first_pair), *entries_of(bellman), bellman.rewards
+    return Table(*rows, exits, cancelled, bellman.gamma, bellman.facts.precision)
 
 
 def advantages(bellman: Bellman, values: Floats) -> tuple[Floats, Floats]:
-    """Each pair's advantage, and how far rounding can have moved it.
-
-    A row and its chance of ending sum to 1, so Q(s, a) - V(s) is
-
-        r + gamma * sum over s' of P(s' | s, a) (V(s') - V(s)) - (1 - gamma + gamma * exit) V(s).
-
-    Summed in that form, its error follows the differences between values, and not their size.
-    """
+    """Each pair's advantage, and how far rounding can have moved it."""
+    listed = can_be_listed(bellman, MOST_ENTRIES_TO_LIST_FOR_ACCURACY)
+    if listed and beats_numpy(bellman.storage):
+        gains, errors = np.empty((2, bellman.n_pairs))
+        task = partial(compiled(_fill), table_of(bellman), values, gains, errors)
+        in_parallel(task, bellman.n_states, bellman.facts.n_entries)
+        return gains, errors
     gamma, own = bellman.gamma, bellman.pairs.spread(values)
-    if can_be_listed(bellman, _MOST_ENTRIES_TO_LIST_FOR_ACCURACY):
+    if listed:
         starts, columns, weights = entries_of(bellman)
         pairs = run_numbers(starts)
         terms = weights * (values[columns] - own[pairs])
         drift, size = sums_by(pairs, terms, len(own)), sums_by(pairs, np.abs(terms), len(own))
     else:
-        lowest = values.min()
+        # With products alone, differences can be taken from one value: the nearest to 0.
+        base = np.clip(0, values.min(), values.max())
         going_on = 1.0 if bellman.exits is None else 1 - bellman.exits
-        drift = bellman.storage.expect(values - lowest) - going_on * (own - lowest)
-        size = np.full_like(own, 2 * (values.max() - lowest))
+        drift = bellman.storage.expect(values - base) - going_on * (own - base)
+        size = bellman.storage.expect(np.abs(values - base)) + np.abs(own - base)
     lost = own * (1 - gamma if bellman.exits is None else gamma * bellman.exits + (1 - gamma))
-    errors = bellman.facts.precision * (reward_sizes(bellman) + size + np.abs(lost))
+    errors = bellman.facts.precision * (reward_sizes(bellman) + gamma * size + np.abs(lost))
     return bellman.rewards + gamma * drift - lost, errors
+
+
+@helper
+@as_written
+def leak(table: Table, pair: int) -> float:
+    """The share of the future that a pair loses to the discount and to ending."""
+    return (table.gamma * table.exits[pair] if len(table.exits) else 0.0) + (1 - table.gamma)
+
+
+@helper
+@as_written
+def advantage(table: Table, values: Floats, state: int, pair: int) -> tuple[float, float]:
+    own, drift, size = values[state], 0.0, 0.0
+    for entry in range(table.starts[pair], table.starts[pair + ONE]):
+        term = table.weights[entry] * (values[table.columns[entry]] - own)
+        drift += term
+        size += abs(term)
+    lost = own * leak(table, pair)
+    size = table.gamma * size + abs(table.rewards[pair]) + abs(lost)
+    size += table.cancelled[pair] if len(table.cancelled) else 0.0
+    return table.rewards[pair] + table.gamma * drift - lost, table.precision * size
+
+
+@as_written
+def _fill(
+    table: Table, values: Floats, gains: Floats, errors: Floats, first: int, last: int
+) -> None:
+    for state in unsigned_range(first, last):
+        for pair in range(table.first_pair[state], table.first_pair[state + ONE]):
+            gains[pair], errors[pair] = advantage(table, values, state, pair)

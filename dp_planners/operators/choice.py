@@ -1,20 +1,9 @@
 """Greedy choice: ties, and greedy, tie-sharing and epsilon-greedy policies."""
 
-import numpy as np
-
-from dp_envs.support.arrays import Flags, Floats
-from dp_planners.operators.bellman import Bellman, reward_sizes
+from dp_envs.support.arrays import Floats
+from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.pairs import Pairs
-
-# Wide enough for the rounding that builds up in values, too narrow for any real difference.
-_TIE_WIDTH = 1e-12
-
-
-def ties(bellman: Bellman, q: Floats, at_most: float = np.inf) -> Flags:
-    """The pairs that are best but for rounding, and no further than `at_most` from the best."""
-    best = bellman.pairs.spread(bellman.best(q))
-    width = np.minimum(_TIE_WIDTH * (np.abs(best) + reward_sizes(bellman)), at_most)
-    return ~(q < best - width)
+from dp_planners.operators.ties import ties
 
 
 def greedy(bellman: Bellman, q: Floats, *, share: bool = False, epsilon: float = 0.0) -> Floats:

@@ -17,16 +17,24 @@ from dp_envs.support.arrays import Floats
 from dp_planners.operators import primitives
 from dp_planners.operators.interrupts import holding_ctrl_c
 
-# Reordering a sum is safe for our bounds, which hold for any order.
-_OPTIONS: Any = {"fastmath": {"reassoc", "contract"}, "error_model": "numpy"}
 _FunctionCache: Any = caching.FunctionCache
-_register = cache(extending.register_jitable(forceinline=True, **_OPTIONS))
+
+
+def _options(function: Callable[..., object]) -> Any:
+    # Reordering a plain sum is safe for our bounds, which hold for any order.
+    liberties = False if function in primitives.AS_WRITTEN else {"reassoc", "contract"}
+    return {"fastmath": liberties, "error_model": "numpy"}
+
+
+@cache
+def _register(function: Callable[..., object]) -> None:
+    extending.register_jitable(forceinline=True, **_options(function))(function)
 
 
 def compile_kernel(function: Callable[..., object]) -> object:
     for each in primitives.HELPERS:
         _register(each)
-    kernel = numba.njit(function, nogil=True, **_OPTIONS)
+    kernel = numba.njit(function, nogil=True, **_options(function))
     # Raised if neither the package nor the home folder can be written to.
     with suppress(RuntimeError):
         kernel._cache = _Cache(function)
@@ -69,7 +77,7 @@ def _dot_by_loop(x: Floats, y: Floats) -> float:
     return total
 
 
-extending.overload(primitives.dot, _OPTIONS | {"forceinline": True}, strict=False)(
+extending.overload(primitives.dot, _options(primitives.dot) | {"forceinline": True}, strict=False)(
     lambda x, y: _dot_by_loop
 )
 extending.overload(primitives.prefetch)(

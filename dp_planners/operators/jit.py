@@ -14,11 +14,11 @@ from dp_envs.support.arrays import Ints
 from dp_planners.operators.primitives import Function
 
 _SECONDS_PER_INTERPRETED_STEP = 4e-7
-_PATIENCE_SECONDS = 0.7
+PATIENCE_SECONDS = 0.7
 # A call this slow uncompiled is one of many, and there is no point in waiting for the rest.
 _SLOW_CALL_SECONDS = 0.05
 
-patience = _PATIENCE_SECONDS
+patience = PATIENCE_SECONDS
 """The seconds that the process may still spend uncompiled."""
 
 _kernels: dict[object, object] = {}
@@ -29,7 +29,7 @@ def worth_compiling(seconds: float) -> bool:
     """Whether to compile, rather than spend `seconds` more on an uncompiled path."""
     global patience
     slow = seconds > _SLOW_CALL_SECONDS
-    patience -= _PATIENCE_SECONDS if slow else seconds
+    patience -= PATIENCE_SECONDS if slow else seconds
     return slow or patience <= 0
 
 

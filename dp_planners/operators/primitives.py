@@ -16,11 +16,18 @@ ONE = np.uint32(1)
 """Adding a plain 1 to an unsigned index would make it signed."""
 
 HELPERS: list[Callable[..., object]] = []
+AS_WRITTEN: set[object] = set()
 
 
 def helper(function: Function) -> Function:
     """Mark a function that kernels call."""
     HELPERS.append(function)
+    return function
+
+
+def as_written(function: Function) -> Function:
+    """Mark a function whose arithmetic the compiler must not rearrange."""
+    AS_WRITTEN.add(function)
     return function
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dp_planners.numerics.proposal import Proposal
-from dp_planners.numerics.stages import ever_finer
+from dp_planners.numerics.stages import stages
 from dp_planners.planners.base import Goal, Planner, PolicyLike, Task
 
 
@@ -16,7 +16,7 @@ class Auto(Planner):
 
     def steps(self, task: Task) -> Iterator[Proposal]:
         """The steps of each method that it tries on `task`."""
-        return ever_finer(task.target, task.values, task.precision)
+        return stages(task.target, task.values, task.precision)
 
 
 @dataclass(frozen=True, eq=False)

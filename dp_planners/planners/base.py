@@ -8,6 +8,7 @@ from typing import NamedTuple, Protocol
 from numpy.typing import ArrayLike
 
 from dp_envs.support.arrays import Floats
+from dp_planners.numerics.precision import Precision
 from dp_planners.numerics.proposal import Proposal
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.pairs import Policy
@@ -50,6 +51,9 @@ class Task(NamedTuple):
         tol: The largest error allowed in any value.
         target: The operator whose fixed point is wanted: `bellman`, unless the goal says otherwise.
         policy: The goal's policy or initial policy, over the pairs of `bellman`.
+        precision: How small a change of a value must be to meet `tol`.
+        has_one_solution: False if `bellman` is the caller's own table at gamma 1, on which a
+            policy may never end. A plugin is always given a model with one solution.
     """
 
     bellman: Bellman
@@ -57,12 +61,8 @@ class Task(NamedTuple):
     tol: float
     target: Bellman
     policy: Policy | None = None
-
-    @property
-    def precision(self) -> float:
-        """A change of the values small enough for `tol`. At gamma 1 it is only a guess."""
-        gamma = self.bellman.gamma
-        return 0.6 * self.tol * (1 - gamma if gamma < 1 else 1e-4)
+    precision: Precision = Precision(0.0)
+    has_one_solution: bool = True
 
 
 class Planner(ABC):

@@ -38,5 +38,8 @@ class FittedValueIteration(Planner):
         sizes = np.abs(features).max(axis=0)
         basis = scipy.linalg.orth(features / np.where(sizes > 0, sizes, 1))
         return projected_iteration(
-            task.bellman, task.values, task.precision, lambda values: basis @ (values @ basis)
+            task.bellman,
+            task.values,
+            task.precision.absolute,
+            lambda values: basis @ (values @ basis),
         )

@@ -28,9 +28,10 @@ class GeneralizedPolicyIteration(Planner):
         while True:
             # Policy improvement
             backup = bellman.backup(values)
-            if self.sweeps == 1 or backup.largest_change <= task.precision:
+            precision = task.precision.uniform(bellman, backup.values)
+            if self.sweeps == 1 or backup.largest_change <= precision:
                 values, sweeps = backup.values, 1
-            elif shifted_residual(bellman, backup) <= task.precision:
+            elif shifted_residual(bellman, backup) <= precision and bellman.gamma < 1:
                 values, sweeps = shifted(bellman, backup), 1
             else:
                 # Policy evaluation, cut short

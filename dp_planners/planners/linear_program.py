@@ -11,7 +11,6 @@ from dp_envs.support.memory import require
 from dp_envs.support.threads import interruptible
 from dp_planners.errors import NotConvergedError
 from dp_planners.numerics.proposal import Proposal
-from dp_planners.numerics.stages import exactly, refinements
 from dp_planners.operators.vectors import largest_magnitude
 from dp_planners.planners.base import Planner, Task
 
@@ -25,7 +24,7 @@ class LinearProgram(Planner):
     """Finds the lowest values that no backup raises, with SciPy's HiGHS. It takes no warm start."""
 
     def steps(self, task: Task) -> Iterator[Proposal]:
-        """One for the optimal vertex of `task`, and more if its accuracy falls short."""
+        """Just one: the optimal vertex of `task`."""
         bellman = task.bellman
         matrix, what = bellman.matrix(), f"the linear program of {bellman.n_pairs:,} constraints"
         n_entries = matrix.nnz + bellman.n_pairs
@@ -44,9 +43,4 @@ class LinearProgram(Planner):
         result = interruptible(program, work, what)
         if not result.success:
             raise NotConvergedError(f"HiGHS failed: {result.message} Try the planner 'auto'")
-        values = result.x * scale
-        yield Proposal(values, sweeps=0, stable=True)
-        # Where those tolerances are too coarse, finish from the vertex that HiGHS found.
-        for last in exactly(bellman, values, 0.0):
-            yield last
-        yield from refinements(bellman, last.values, task.precision)
+        yield Proposal(result.x * scale, sweeps=0, stable=True)

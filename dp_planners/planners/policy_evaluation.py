@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from dp_planners.numerics.proposal import Proposal
+from dp_planners.numerics.shortest_path import ending_chain
 from dp_planners.numerics.stages import stages
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.pairs import Policy
@@ -62,15 +63,16 @@ class PolicyEvaluation(SweepingPlanner):
             raise ValueError("policy must be a policy, such as 'uniform', not None")
 
 
-def evaluated(
-    options: SweepingPlanner, bellman: Bellman, policy: Policy, start: Proposal, precision: float
-) -> Proposal:
+def evaluated(options: SweepingPlanner, task: Task, policy: Policy, start: Proposal) -> Proposal:
     """The values of `policy`: by sweeps if an option speaks of them, and else the quickest way."""
-    if options.in_place is None and options.on == "v" and options.theta is None:
-        steps = stages(bellman.following(policy), start.values, precision)
-    else:
+    bellman, precision = task.bellman, task.precision.times(0.25)
+    by_sweeps = options.in_place is not None or options.on != "v" or options.theta is not None
+    chain = None if task.has_one_solution else ending_chain(bellman.following(policy))
+    if by_sweeps:
         endless = _sweeps(options, bellman, policy, start)
-        steps = until_still(bellman, endless, options.theta or precision)
+        steps = until_still(bellman, endless, start.values, options.theta, precision)
+    else:
+        steps = stages(chain or bellman.following(policy), start.values, precision)
     sweeps = 0
     for step in steps:
         sweeps += step.sweeps

@@ -7,7 +7,6 @@ from typing import Literal
 from dp_envs.support import parameters
 from dp_planners.numerics.howard import PolicySearch
 from dp_planners.numerics.proposal import Proposal
-from dp_planners.numerics.stages import refinements
 from dp_planners.operators.choice import greedy
 from dp_planners.planners.base import Goal, PolicyLike, Task
 from dp_planners.planners.policy_evaluation import evaluated
@@ -33,22 +32,21 @@ class PolicyIteration(SweepingPlanner):
 
     def steps(self, task: Task) -> Iterator[Proposal]:
         """Each holds the values of one policy for `task`, and its `policy` is the improved one."""
-        bellman, precision = task.bellman, task.precision / 4
+        bellman, precision = task.bellman, task.precision.times(0.25)
         assert task.policy is not None
         # 1. Initialization
-        search = PolicySearch(bellman, bellman.pairs.as_weights(task.policy), exact=not self.theta)
+        first = bellman.pairs.as_weights(task.policy)
+        search = PolicySearch(bellman, first, ending=task.has_one_solution, exact=not self.theta)
         step = Proposal(task.values)
         while not search.stable:
             # 2. Policy evaluation
-            step = evaluated(self, bellman, search.policy, step, precision)
+            step = evaluated(self, task, search.policy, step)
             # 3. Policy improvement
             q = bellman.q_values(step.values) if step.q_values is None else step.q_values
             improved = greedy(bellman, q, share=self.ties == "share", epsilon=self.epsilon)
-            search.improve(
-                step.values, improved, bellman.mean(q, improved - search.policy), precision
-            )
-            yield step._replace(stable=search.stable)
-        yield from refinements(task.target, step.values, task.precision)
+            gains = bellman.mean(q, improved - search.policy)
+            search.improve(step.values, improved, gains, precision)
+            yield step._replace(stable=search.stable, policy=search.policy)
 
     @property
     def goal(self) -> Goal:

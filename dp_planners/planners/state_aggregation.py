@@ -35,7 +35,7 @@ class StateAggregation(Planner):
         return projected_iteration(
             task.bellman,
             task.values,
-            task.precision,
+            task.precision.absolute,
             lambda values: (sums_by(groups, values, len(sizes)) / sizes)[groups],
         )
 

@@ -13,6 +13,7 @@ from dp_envs.support import parameters
 from dp_envs.support.arrays import Floats, Ints
 from dp_planners.analysis.graph import Graph
 from dp_planners.errors import NotConvergedError
+from dp_planners.numerics.precision import Precision, relative_noise
 from dp_planners.numerics.proposal import Proposal
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.operator import noise
@@ -77,12 +78,27 @@ def checked_order(given: ArrayLike, bellman: Bellman) -> Ints:
     return np.concatenate((order, missing.nonzero()[0]), dtype=np.int32)
 
 
-def until_still(bellman: Bellman, sweeps: Iterator[Proposal], theta: float) -> Iterator[Proposal]:
+def until_still(
+    bellman: Bellman,
+    sweeps: Iterator[Proposal],
+    values: Floats,
+    theta: float | None,
+    precision: Precision,
+) -> Iterator[Proposal]:
+    """Until the largest change is below `theta` or `precision`, or all that is left is rounding."""
+    # Values that tend to 0 never settle relative to their own size.
+    least_size = 1e-6 * largest_magnitude(values)
     for sweep in islice(sweeps, _MOST_SWEEPS_PER_POLICY):
         yield sweep
-        change = sweep.largest_change or 0.0
-        if change < theta or not change > noise(bellman, sweep.values):
+        change, size = sweep.largest_change or 0.0, max(largest_magnitude(sweep.values), least_size)
+        small = theta or min(precision.absolute, (precision.relative or np.inf) * size)
+        if not change or not change >= small:
             return
+        if not change > noise(bellman, sweep.values):
+            rounding = relative_noise(bellman) * np.abs(values)
+            if (np.abs(sweep.values - values) <= np.maximum(small, rounding)).all():
+                return
+        values = sweep.values
     raise NotConvergedError(
         f"evaluating one policy took over {_MOST_SWEEPS_PER_POLICY:,} sweeps: "
         "leave out in_place, on and theta, or start from a policy that ends sooner"

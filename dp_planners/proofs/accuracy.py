@@ -5,11 +5,13 @@ from typing import NamedTuple
 import numpy as np
 
 from dp_envs.support.arrays import ROUNDOFF, Floats
+from dp_planners.numerics.precision import Precision
+from dp_planners.operators.ties import UNDERFLOW
 
 DEFAULT_TOL = 1e-6
 RELAXED_SHARE = 1e-9
-UNDERFLOW = 1e-300
-"""Floats lose their digits not far below here, so no smaller error is asked for."""
+FINEST_SHARE = 16 * ROUNDOFF
+"""A value is hardly accurate to less than this share of its size."""
 
 
 class Estimate(NamedTuple):
@@ -46,8 +48,15 @@ class Accuracy(NamedTuple):
         if not self.relative:
             return self.tol
         strict = np.clip(self.tol * scales, UNDERFLOW, self.tol)
-        # A float of that size is itself hardly accurate to `tol`.
-        return np.where(16 * ROUNDOFF * scales > self.tol, RELAXED_SHARE * scales, strict)
+        return np.where(FINEST_SHARE * scales > self.tol, RELAXED_SHARE * scales, strict)
+
+    def precision(self, gamma: float) -> Precision:
+        """A change of the values that is small enough.
+
+        At gamma 1 it is only a guess, and is relative in any case, which makes the proof cheap.
+        """
+        change = 0.6 * self.tol * (1 - gamma if gamma < 1 else 1e-4)
+        return Precision(change, change if self.relative or gamma == 1 else None)
 
     def judge(
         self, bounds: Floats | float, scales: Floats | float, exhausted: bool = False

@@ -1,12 +1,11 @@
-"""Proven lower and upper values, where 1 / (1 - gamma) is infinite or too large to be of use.
+"""Enclosures found by solving, where no cushion of a simple shape fits.
 
-If a backup raises every entry of L, then L is below the true values; if it lowers every entry
-of U, then U is above them. To find such L and U near given values V, solve the model whose
-rewards are the advantages at V, less or plus a small margin. Its values are the corrections to
-V. They are small, so they are accurate, and one backup checks them, however they were found.
+To find L and U near given values V, solve the model whose rewards are the advantages at V, less
+or plus a small margin. Its values are the corrections to V. They are small, so they are accurate,
+and one backup checks them, however they were found.
 """
 
-from typing import NamedTuple
+from collections.abc import Iterator
 
 import numpy as np
 import scipy
@@ -15,83 +14,88 @@ from dp_envs.support.arrays import ROUNDOFF, Flags, Floats, Ints, run_numbers
 from dp_planners.analysis.graph import Graph, first_alike
 from dp_planners.analysis.quotient import quotient
 from dp_planners.errors import UnboundedError
+from dp_planners.numerics import tuning
+from dp_planners.numerics.precision import Precision
 from dp_planners.numerics.shortest_path import reduced
 from dp_planners.numerics.stages import settle
-from dp_planners.numerics.tuning import ATTEMPTS, FIRST_GUESS_OF_STEPS, FLAT_SHARE, SHRINKAGE
 from dp_planners.operators.advantages import advantages
 from dp_planners.operators.bellman import Bellman
+from dp_planners.operators.ties import UNDERFLOW
 from dp_planners.operators.vectors import largest_magnitude
+from dp_planners.proofs.enclosure import ABOVE, BELOW, Enclosure, mended
 
 
-class Bracket(NamedTuple):
-    lower: Floats
-    upper: Floats
-    good: Flags
-    """Any policy made of these pairs earns at least `lower`, and is among the quickest to end."""
-
-    @property
-    def width(self) -> float:
-        return float((self.upper - self.lower).max())
-
-    def bound(self, values: Floats) -> float:
-        distance = max((self.upper - values).max(), (values - self.lower).max())
-        return float(distance) * (1 + 4 * ROUNDOFF)
+def first_share(bellman: Bellman) -> float:
+    """The share of an allowance to spend on each step, before their number is known."""
+    return max(1 / tuning.FIRST_GUESS_OF_STEPS, (1 - bellman.gamma) / 4)
 
 
-def bracket(bellman: Bellman, values: Floats, width: float) -> Bracket | None:
-    """A bracket no wider than `width`, or else the narrowest that floats allow, if any."""
-    share = max(1 / FIRST_GUESS_OF_STEPS, (1 - bellman.gamma) / 4)
-    if bellman.backup(values).largest_change <= width and (
-        found := _bracket_near(bellman, values, width, share)
-    ):
-        return found
-    values = settle(bellman, np.zeros_like(values), width * share / 4)
-    return _bracket_near(bellman, values, width, share)
+def brackets(bellman: Bellman, values: Floats, widths: Floats) -> Iterator[Enclosure]:
+    """Ever narrower enclosures, which aim for these widths. A width of 0 gets no margin."""
+    widths, share = np.maximum(widths, 8 * ROUNDOFF * np.abs(values)), first_share(bellman)
+    centre, good = values, None
+    lower, upper = np.full_like(values, -np.inf), np.full_like(values, np.inf)
 
+    def excess(gaps: Floats) -> float:
+        return float((gaps / np.maximum(widths, UNDERFLOW)).max())
 
-def _bracket_near(bellman: Bellman, values: Floats, width: float, share: float) -> Bracket | None:
-    width = max(width, 8 * ROUNDOFF * largest_magnitude(values))
-    margin = width * share
-    lower, upper, good = np.full_like(values, -np.inf), np.full_like(values, np.inf), None
-    for attempt in range(1, ATTEMPTS + 1):
-        values, new_good = _lower(bellman, values, margin)
+    for attempt in range(1, tuning.ATTEMPTS + 1):
+        values, new_good = charged(bellman, values, share * widths, share)
         if new_good is None:
             # The correction was too large to be accurate. The next, from nearer, will be small.
             continue
-        if (values - lower).sum() > 0:
+        if good is None or excess(values - lower) > excess(lower - values):
             lower, good = values, new_good
-        if not (upper - lower).max() <= width:
-            flattened = _flattened(bellman, values, width * FLAT_SHARE**attempt)
+        if not excess(upper - lower) <= 1:
+            flattened = _flattened(bellman, values, widths * tuning.FLAT_SHARE**attempt)
             # The first margin tilts plateaus, so that parts of them are missed.
             if flattened is None or attempt > 1:
-                upper = np.minimum(upper, _upper_with_plateaus(bellman, flattened, values, margin))
-        if (found := (upper - lower).max()) <= width:
-            break
-        margin *= min(SHRINKAGE, width / found / 4) if found < np.inf else SHRINKAGE
-    return Bracket(lower, upper, good) if good is not None and upper.max() < np.inf else None
+                found = _upper_with_plateaus(bellman, flattened, values, share * widths, share)
+                upper = np.minimum(upper, found)
+        if upper.max() < np.inf:
+            centre = np.clip(centre, lower, upper)
+            yield Enclosure(lower, centre, upper, good)
+        shortfall = excess(upper - lower)
+        share *= (
+            np.clip(0.25 / shortfall, 1e-12, tuning.SHRINKAGE)
+            if 0 < shortfall < np.inf
+            else tuning.SHRINKAGE
+        )
 
 
-def _lower(bellman: Bellman, values: Floats, margin: float) -> tuple[Floats, Flags | None]:
-    rewards, errors = advantages(bellman, values)
-    correction, gains, rounding = _corrected(bellman, rewards - errors, -margin)
-    best = bellman.pairs.spread(bellman.best(gains))
-    # The margin charges for each step, so the pairs that gain most are the quickest.
-    good = (gains > rounding) & (gains >= best - margin / 8)
-    return np.nextafter(values + correction, -np.inf), good if bellman.pairs.any_of(
-        good
-    ).all() else None
+def charged(
+    bellman: Bellman, values: Floats, margins: Floats, share: float
+) -> tuple[Floats, Flags | None]:
+    """The values if each step cost its state's margin, and if they are proven, the best pairs.
+
+    The charge makes those the quickest of the pairs that are best but for it.
+    """
+    model, correction, proven = _corrected(bellman, values, BELOW, margins, share)
+    lower = _sum_towards(values, correction, BELOW)
+    if not proven:
+        return lower, None
+    gains, errors = advantages(model, correction)
+    near_best = bellman.best(gains) - np.maximum(margins / 8, UNDERFLOW)
+    return lower, (gains >= errors) & (
+        (gains >= bellman.pairs.spread(near_best)) | _surest(bellman, gains - errors)
+    )
 
 
-def _upper(bellman: Bellman, values: Floats, margin: float) -> Floats:
-    rewards, errors = advantages(bellman, values)
-    correction, gains, rounding = _corrected(bellman, rewards + errors, margin)
-    if not (gains < -rounding).all():
-        return np.full_like(values, np.inf)
-    return np.nextafter(values + correction, np.inf)
+def _surest(bellman: Bellman, gains: Floats) -> Flags:
+    return gains == bellman.pairs.spread(bellman.best(gains))
+
+
+def _upper(bellman: Bellman, values: Floats, margins: Floats, share: float) -> Floats:
+    _, correction, proven = _corrected(bellman, values, ABOVE, margins, share)
+    return _sum_towards(values, correction, ABOVE) if proven else np.full_like(values, np.inf)
 
 
 def _upper_with_plateaus(
-    bellman: Bellman, flattened: tuple[Bellman, Ints] | None, values: Floats, margin: float
+    bellman: Bellman,
+    flattened: tuple[Bellman, Ints] | None,
+    values: Floats,
+    margins: Floats,
+    share: float,
 ) -> Floats:
     """On a plateau a policy may wander all but for ever, and the margin would add up.
 
@@ -99,20 +103,22 @@ def _upper_with_plateaus(
     """
     if flattened:
         merged, heads = flattened
-        if (upper := _upper(merged, values[heads], margin)).max() < np.inf:
+        if (upper := _upper(merged, values[heads], margins, share)).max() < np.inf:
             return upper
-    return _upper(bellman, values, margin)
+    return _upper(bellman, values, margins, share)
 
 
-def _flattened(bellman: Bellman, values: Floats, step: float) -> tuple[Bellman, Ints] | None:
-    """Merge neighbours whose values differ by at most `step`, or by less for small values."""
+def _flattened(bellman: Bellman, values: Floats, steps: Floats) -> tuple[Bellman, Ints] | None:
+    """Merge neighbours whose values differ by at most their step, or by less for small values."""
     if bellman.gamma < 1:
         return None
     graph = Graph(bellman)
     moves = graph.between_states((bellman.rewards == 0) & ~graph.ends)
-    here, there = values[run_numbers(moves.indptr)], values[moves.indices]
-    flat = step / max(largest_magnitude(values), step)
-    moves.data *= np.abs(there - here) <= flat * np.abs(here)
+    steps = np.minimum(
+        steps, steps.max() / max(largest_magnitude(values), UNDERFLOW) * np.abs(values)
+    )
+    here = run_numbers(moves.indptr)
+    moves.data *= np.abs(values[moves.indices] - values[here]) <= steps[here]
     moves.eliminate_zeros()
     count, labels = scipy.sparse.csgraph.connected_components(moves, directed=False)
     if count == bellman.n_states:
@@ -127,8 +133,20 @@ def _flattened(bellman: Bellman, values: Floats, step: float) -> tuple[Bellman, 
     return reduction.bellman, heads
 
 
-def _corrected(bellman: Bellman, rewards: Floats, bonus: float) -> tuple[Floats, Floats, Floats]:
-    """The values with a bonus for each step, their advantages without it, and the rounding."""
-    start = np.zeros(bellman.n_states)
-    correction = settle(bellman.with_rewards(rewards + bonus), start, abs(bonus) / 4)
-    return correction, *advantages(bellman.with_rewards(rewards), correction)
+def _corrected(
+    bellman: Bellman, values: Floats, side: float, margins: Floats, share: float
+) -> tuple[Bellman, Floats, bool]:
+    """The model of the errors, their values with the margins, and whether those are proven."""
+    gains, errors = advantages(bellman, values)
+    model = bellman.with_rewards(gains + side * errors)
+    with_margins = model.with_rewards(model.rewards + bellman.pairs.spread(side * margins))
+    alike = margins.min() >= margins.max() / 1000
+    precision = Precision(margins.min() / 4) if alike else Precision(margins.max() / 4, share / 40)
+    correction = settle(with_margins, np.zeros_like(values), precision)
+    nudges = np.maximum(margins + 1e-3 * share * np.abs(correction), tuning.NUDGE * UNDERFLOW)
+    proven = mended(model, correction, side, nudges)
+    return model, correction if proven is None else proven, proven is not None
+
+
+def _sum_towards(values: Floats, correction: Floats, side: float) -> Floats:
+    return np.where(correction == 0, values, np.nextafter(values + correction, side * np.inf))

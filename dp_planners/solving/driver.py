@@ -131,7 +131,7 @@ class Run:
         tells_when_stable = self._last.stable is not None
         if self._planner.approximate and tells_when_stable:
             return False
-        if schedule.is_hopeless(step, estimate.excess):
+        if schedule.is_hopeless(step, estimate):
             return True
         return estimate.exhausted and not (tells_when_stable or self._has_own_rule)
 

@@ -3,6 +3,7 @@
 import math
 
 from dp_planners.numerics.proposal import Proposal
+from dp_planners.proofs.accuracy import Estimate
 
 _FIRST_CHECKPOINT = 16
 _MOST_STEPS_AHEAD = 30_000_000
@@ -14,7 +15,7 @@ class Schedule:
         self._checkpoint = _FIRST_CHECKPOINT
         # News of a reward may need a step for each state before the error moves at all.
         self._patience = 1000 + 2 * n_states
-        self._reference: tuple[int, float] | None = None
+        self._reference: tuple[int, Estimate] | None = None
 
     def is_due(self, step: int, proposal: Proposal, change: float) -> bool:
         if proposal.stable is None:
@@ -27,17 +28,18 @@ class Schedule:
         shortfall = min(0.9, 1 / excess) if excess else 0
         self._small_change = change * shortfall if change else -1.0
 
-    def is_hopeless(self, step: int, excess: float) -> bool:
-        """Whether at its present rate the bound would take all but for ever to reach `tol`."""
-        if step < self._patience or not math.isfinite(excess):
+    def is_hopeless(self, step: int, estimate: Estimate) -> bool:
+        """Whether at their present rate the bounds would take all but for ever to be met."""
+        if step < self._patience or not math.isfinite(estimate.excess):
             return False
-        if self._reference is None:
-            self._reference = step, excess
-        then, excess_then = self._reference
+        # The first bounds by state are judged more strictly than the one before them was.
+        if self._reference is None or type(self._reference[1].bounds) is not type(estimate.bounds):
+            self._reference = step, estimate
+        then, before = self._reference
         if step < 2 * then:
             return False
-        self._reference = step, excess
-        if not 0 < excess < excess_then:
+        self._reference = step, estimate
+        if not 0 < estimate.excess < before.excess:
             return True
-        rate = math.log(excess_then / excess) / (step - then)
-        return math.log(excess) > rate * _MOST_STEPS_AHEAD
+        rate = math.log(before.excess / estimate.excess) / (step - then)
+        return math.log(estimate.excess) > rate * _MOST_STEPS_AHEAD

@@ -52,7 +52,7 @@ class CudaDevice(Device):
         return self._workspace.holding(values)
 
     def fetch(self, values: OnDevice) -> Floats:
-        return values.array.copy_to_host()
+        return values.on_host
 
     def extremes(self, values: OnDevice) -> tuple[float, float]:
         return values.extremes

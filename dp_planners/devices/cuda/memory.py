@@ -1,6 +1,7 @@
 """Vectors that stay on the GPU, and the memory that one solve holds there."""
 
 from collections import defaultdict
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -85,6 +86,10 @@ class Vector:
 
     def __del__(self) -> None:
         self._spare.append(self.array)
+
+    @cached_property
+    def on_host(self) -> Floats:
+        return self.array.copy_to_host()
 
     @property
     def shape(self) -> tuple[int]:

@@ -1,8 +1,6 @@
 """The numbers that one table or picture shows, and how they are worded."""
 
-from collections import defaultdict
 from dataclasses import dataclass, replace
-from functools import lru_cache
 from typing import Self
 
 import numpy as np
@@ -11,9 +9,6 @@ from dp_envs import MDP
 from dp_envs.narration.wording import counted
 from dp_envs.support.arrays import Flags, Floats
 from dp_planners.solving.solution import Solution
-
-_NEGLIGIBLE_SHARE = 1e-3
-_MOST_DOUBTS = 2500
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,8 +27,9 @@ class Sheet:
     @classmethod
     def of(cls, solution: Solution, t: int = 0) -> Self:
         now = solution.at(t)
-        best = _ties(now) if now.converged and not now.minimize else now.greedy_actions
-        return cls(now.values, now.q_values, best, now.mdp.action_mask, now.next_values)
+        return cls(
+            now.values, now.q_values, now.greedy_actions, now.mdp.action_mask, now.next_values
+        )
 
     @classmethod
     def as_played(cls, solution: Solution, t: int = 0) -> Self:
@@ -47,34 +43,6 @@ class Sheet:
     def blank(cls, mdp: MDP) -> Self:
         zeros, legal = np.zeros(mdp.n_states), mdp.action_mask
         return cls(zeros, np.where(legal, 0.0, -np.inf), legal, legal, zeros)
-
-
-@lru_cache(maxsize=1)
-def _ties(solution: Solution) -> Flags:
-    """The greedy actions, and those that only the last of the error keeps from being greedy."""
-    # Where the bound is as large as the value, as far from any reward, it rules nothing out.
-    sharp = solution.error_bound <= _NEGLIGIBLE_SHARE * np.abs(solution.values)
-    doubtful = solution.optimal_actions & ~solution.greedy_actions & sharp[:, None]
-    if doubtful.sum() <= _MOST_DOUBTS and solution.deterministic and not solution.evaluated:
-        for state, action in np.argwhere(doubtful).tolist():
-            doubtful[state, action] = _may_catch_up(solution, state, action)
-    return solution.greedy_actions | doubtful
-
-
-def _may_catch_up(solution: Solution, state: int, action: int) -> bool:
-    """Whether the error left near a state can explain the best action's lead over this one.
-
-    The bound is that of the worst state, so it passes off a small lead elsewhere as a tie. The
-    residuals max Q - V of the next states estimate how far the lead may yet move: once in full,
-    and then for ever, discounted, by the part that the two actions do not share.
-    """
-    values, q, gamma = solution.values, solution.q_values, solution.gamma
-    shifts: dict[int, float] = defaultdict(float)
-    for sign, each in (1, int(q[state].argmax())), (-1, action):
-        for chance, there, _, ends in solution.mdp.P[state][each]:
-            shifts[there] += 0 if ends else sign * chance * (q[there].max() - values[there])
-    once, lasting = sum(map(abs, shifts.values())), abs(sum(shifts.values()))
-    return (1 - gamma) * (q[state].max() - q[state, action] - gamma * once) <= gamma**2 * lasting
 
 
 def return_words(solution: Solution) -> str | None:

@@ -144,7 +144,8 @@ def test_tie_sharing_and_epsilon_greedy():
     first = dp.solve("SweepRobot-v0", dp.PolicyIteration())
     shared = dp.solve("SweepRobot-v0", dp.PolicyIteration(ties="share"))
     soft = dp.solve("SweepRobot-v0", dp.PolicyIteration(epsilon=0.2))
-    assert first.action_probabilities[2].tolist() == [1, 0, 0, 0]
+    # The first improvement goes right, and up never does more than tie with that.
+    assert first.action_probabilities[2].tolist() == [0, 0, 0, 1]
     assert shared.action_probabilities[2].tolist() == [0.5, 0, 0, 0.5]
     assert soft.action_probabilities[18] == pytest.approx([0.05, 0.05, 0.05, 0.85])
     assert dp.evaluate("SweepRobot-v0", soft).values == pytest.approx(soft.values, abs=2e-6)

@@ -1,0 +1,114 @@
+"""Bounds the error of any values, by the cheapest proof that is good enough."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dp_envs.support.arrays import ROUNDOFF, Floats
+from dp_planners.devices.cpu import Device
+from dp_planners.numerics import tuning
+from dp_planners.numerics.precision import least_magnitude, relative_noise
+from dp_planners.numerics.stages import settle
+from dp_planners.operators.bellman import Bellman
+from dp_planners.operators.ties import UNDERFLOW
+from dp_planners.proofs.accuracy import Accuracy, Estimate
+from dp_planners.proofs.bounds import checked_backup
+from dp_planners.proofs.bracket import brackets
+from dp_planners.proofs.cushion import cushions
+from dp_planners.proofs.enclosure import Enclosure
+from dp_planners.proofs.scales import CAUTION, least_scales, rounding_scales
+
+
+class Certifier:
+    """Below gamma 1 a backup is a contraction: it brings any values gamma times nearer to the true
+    ones. So values that it changes by at most d are within d / (1 - gamma) of them. That is the
+    first proof, and the only one that runs on the device.
+
+    Where it is too coarse, an `enclosure` gives each state a bound of its own. That is about the
+    true values, so one serves for every step of a run.
+    """
+
+    def __init__(self, bellman: Bellman, accuracy: Accuracy, device: Device) -> None:
+        self.bellman, self.accuracy, self._device = bellman, accuracy, device
+        self.enclosure: Enclosure | None = None
+        self.scales: Floats | float = 0.0
+        self._has_tried = False
+
+    def estimate(self, values: Floats) -> Estimate:
+        bellman, accuracy, uniform = self.bellman, self.accuracy, Estimate(exhausted=True)
+        if bellman.gamma < 1:
+            placed, steps = self._device.place(bellman), (1 + 8 * ROUNDOFF) / (1 - bellman.gamma)
+            backup, hidden = checked_backup(placed, values)
+            residual, bound = backup.largest_change, float((backup.largest_change + hidden) * steps)
+            least = accuracy.relative and least_magnitude(placed, values) - 2 * bound
+            uniform = accuracy.judge(bound, max(least, 0.0))
+            if uniform.excess <= 1:
+                return uniform
+            if not self._has_tried and residual > max(hidden, accuracy.tol / steps):
+                return uniform._replace(excess=min(uniform.excess, bound / accuracy.tol))
+        values = self._device.fetch(values)
+        self.enclose(values, uniform.bound)
+        if self.enclosure is None:
+            return uniform._replace(exhausted=True)
+        bounds = self.enclosure.bounds(values)
+        estimate = accuracy.judge(bounds, self.scales)
+        if estimate.excess <= 1:
+            return estimate
+        best = min(estimate, uniform, key=lambda each: (not each.passable, each.excess))
+        return best._replace(exhausted=self._is_exhausted(values, bounds))
+
+    def lacks_only_zeros(self, estimate: Estimate) -> bool:
+        """Whether all that is left is to reach a true 0, which sweeps only ever approach."""
+        missed = estimate.bounds > self.accuracy.allowed(self.scales)
+        hopeless = (self.scales <= UNDERFLOW) & (estimate.bounds <= self.accuracy.tol)
+        return bool(self.accuracy.relative and np.all(hopeless | ~missed))
+
+    def _is_exhausted(self, values: Floats, bounds: Floats) -> bool:
+        assert self.enclosure
+        missed = bounds > self.accuracy.allowed(self.scales)
+        widths = self.enclosure.upper - self.enclosure.lower
+        if (bounds <= 2 * widths)[missed].all() or self.lacks_only_zeros(Estimate(bounds)):
+            return True
+        changes = np.abs(self.bellman.backup(values).values - values)
+        sizes = (
+            np.maximum(np.abs(values), self.scales)
+            if self.accuracy.relative
+            else np.abs(values).max()
+        )
+        return bool((changes <= relative_noise(self.bellman) * sizes).all())
+
+    def enclose(self, values: Floats, uniform_bound: float = np.inf) -> None:
+        """Look for an `enclosure`, starting from these values, unless that has been tried."""
+        if self._has_tried:
+            return
+        self._has_tried, best = True, np.inf
+        for enclosure in self._enclosures(values, uniform_bound):
+            bounds = enclosure.bounds(enclosure.centre)
+            for scales in self._scales(enclosure, bounds):
+                excess = self.accuracy.judge(bounds, scales).excess
+                if excess <= best:
+                    self.enclosure, self.scales, best = enclosure, scales, excess
+                if excess <= tuning.WIDEST_ENCLOSURE:
+                    return
+
+    def _enclosures(self, values: Floats, uniform_bound: float) -> Iterator[Enclosure]:
+        """Ever dearer tries."""
+        bellman, accuracy = self.bellman, self.accuracy
+        yield from cushions(bellman, values, accuracy, uniform_bound)
+        if bellman.gamma == 1 and bellman.backup(values).largest_change > accuracy.tol:
+            values = np.zeros_like(values)
+        precision = accuracy.precision(bellman.gamma).times(tuning.RELATIVE_CAUTION)
+        values = settle(bellman, values, precision)
+        if not np.isfinite(values).all():
+            return
+        yield from cushions(bellman, values, accuracy)
+        scales = least_scales(bellman, values)
+        widths = np.where((scales > 0) | (not accuracy.relative), accuracy.allowed(scales) / 4, 0.0)
+        yield from brackets(bellman, values, widths)
+
+    def _scales(self, enclosure: Enclosure, bounds: Floats) -> Iterator[Floats]:
+        """Ever higher and dearer estimates."""
+        yield CAUTION * np.abs(enclosure.centre)
+        if self.accuracy.relative:
+            yield (scales := least_scales(self.bellman, enclosure.centre, tuning.STEPS_FOR_SCALES))
+            yield np.maximum(scales, rounding_scales(self.bellman, enclosure.centre, bounds))

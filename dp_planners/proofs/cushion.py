@@ -1,0 +1,78 @@
+"""An enclosure with no solving: accurate values V, less and plus a cushion of a suitable shape.
+
+A cushion w works if a step along a best pair leaves less of it, on average, than there was, by
+enough to absorb the residual. Below gamma 1 a constant does that, but is as wide in every state.
+
+A concave function of |V| does too. Where the rewards collected have one sign, |V| is at least
+gamma times the mean of the next |V|. So by Jensen's inequality w shrinks with each reward, with
+the discount, and with any spread among the next values. We take x (2 + log(X / x)), which is in
+proportion to x = |V| but for a logarithm. The shape is only a guess: `mended` proves it.
+"""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from dp_envs.support.arrays import Floats
+from dp_planners.numerics import tuning
+from dp_planners.operators.bellman import Bellman
+from dp_planners.operators.ties import UNDERFLOW
+from dp_planners.proofs.accuracy import FINEST_SHARE, RELAXED_SHARE, Accuracy
+from dp_planners.proofs.enclosure import ABOVE, BELOW, Enclosure, mended
+from dp_planners.proofs.scales import least_scales
+
+_SHARE_OF_ALLOWANCE = 0.25
+_WIDEST_SHARE = 1e-3
+
+
+def cushions(
+    bellman: Bellman, values: Floats, accuracy: Accuracy, uniform_bound: float = np.inf
+) -> Iterator[Enclosure]:
+    """The enclosures that a constant and a concave cushion give, where they are likely to."""
+    sizes = np.abs(values)
+    if uniform_bound < np.inf:
+        too_small = (sizes > 0) & (uniform_bound > accuracy.allowed(sizes) / 2)
+        if too_small.mean() < tuning.MOST_SHARE_NEAR_ZERO:
+            scales = least_scales(bellman, values) if too_small.any() else sizes
+            flat = np.where(scales > 0, 1.1 * uniform_bound, 0.0)
+            if accuracy.judge(flat, scales).excess <= 1:
+                yield from _cushioned(bellman, values, flat)
+    widest_share = np.inf
+    if bellman.gamma < 1:
+        # It need be no thicker than most residuals ask, and the others are mended.
+        sample = slice(None, None, 1 + len(values) // 4000)
+        changes = np.abs(bellman.backup(values).values - values)[sample]
+        shares = np.sort(changes / np.maximum(sizes[sample], UNDERFLOW / tuning.FINE_SHARE))
+        residual = max(shares[-1 - len(shares) // 100], bellman.facts.precision)
+        widest_share = tuning.CUSHION_PER_RESIDUAL * residual / (1 - bellman.gamma)
+    yield from _cushioned(bellman, values, _concave_cushion(sizes, accuracy, widest_share))
+
+
+def _cushioned(bellman: Bellman, values: Floats, cushion: Floats) -> Iterator[Enclosure]:
+    nudges = tuning.NUDGE * np.maximum(cushion, UNDERFLOW / 4)
+    upper, lower = values + cushion, values - cushion
+    # Values too small for floats keep their sign, so that no move towards a reward seems a loss.
+    np.maximum(lower, 0, out=lower, where=np.abs(values - UNDERFLOW / 2) <= UNDERFLOW / 2)
+    above = mended(bellman, upper, ABOVE, nudges)
+    if above is not None and (below := mended(bellman, lower, BELOW, nudges)) is not None:
+        yield Enclosure(below, values, above)
+
+
+def _concave_cushion(sizes: Floats, accuracy: Accuracy, widest_share: float) -> Floats:
+    """The widest that is well within what is allowed, and within `widest_share` of each value."""
+    ordinary = sizes * FINEST_SHARE <= accuracy.tol if accuracy.relative else True
+    largest = float(sizes.max(where=ordinary, initial=0)) or float(sizes.max())
+    if not largest:
+        return sizes
+    shape = np.clip(sizes, UNDERFLOW, max(largest, UNDERFLOW))
+    np.subtract(2 + np.log(max(largest, UNDERFLOW)), np.log(shape, out=shape), out=shape)
+    steepest = float(shape.max(where=sizes > 0, initial=2))
+    allowed = _SHARE_OF_ALLOWANCE * accuracy.tol
+    relative = allowed if accuracy.relative else _WIDEST_SHARE
+    factor = min(min(relative, widest_share) / steepest, allowed / (2 * largest))
+    if not np.all(ordinary):
+        shape *= np.where(ordinary, factor, _SHARE_OF_ALLOWANCE * RELAXED_SHARE / steepest)
+        factor = 1.0
+    shape *= sizes
+    shape *= factor
+    return np.add(shape, _SHARE_OF_ALLOWANCE * UNDERFLOW, out=shape, where=sizes > 0)
