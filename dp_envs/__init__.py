@@ -7,6 +7,8 @@ from dp_envs.envs import ENV_IDS
 from dp_envs.envs.car_rental.rules import CarRentalEnv
 from dp_envs.envs.coin_gambler.rules import CoinGamblerEnv
 from dp_envs.envs.dice.rules import DiceAction, DiceEnv
+from dp_envs.envs.grid_world.rules import GridWorldEnv
+from dp_envs.envs.river_swim.rules import RiverSwimEnv
 from dp_envs.envs.small_grid.rules import SmallGridEnv
 from dp_envs.envs.sweep_robot.room import Room
 from dp_envs.envs.sweep_robot.rules import SweepRobotEnv
@@ -31,10 +33,12 @@ __all__ = [
     "DiceEnv",
     "Factor",
     "FeatureObservation",
+    "GridWorldEnv",
     "InvalidModelError",
     "Moment",
     "Move",
     "PotentialShaping",
+    "RiverSwimEnv",
     "Room",
     "SmallGridEnv",
     "SweepRobotEnv",

@@ -16,6 +16,11 @@ SHOTS = [
     ("dice", "Dice18-v0", 9, DiceAction.ROLL),
     ("small_grid", "SmallGrid-v0", 5, Move.RIGHT),
     ("coin_gambler", "CoinGambler-v0", 50, 25),
+    ("grid_world", "GridWorld-v0", 11, Move.RIGHT),
+    ("four_by_three", "FourByThree-v0", 1, Move.RIGHT),
+    ("jump_grid", "JumpGrid-v0", 15, Move.LEFT),
+    ("windy_grid", "WindyGrid-v0", 33, Move.RIGHT),
+    ("river_swim", "RiverSwim-v0", 3, 1),
 ]
 
 

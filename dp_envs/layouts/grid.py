@@ -1,10 +1,10 @@
-"""Moves and marks on a grid whose row 0 is at the bottom. State = width * row + column."""
+"""Moves and marks on a grid. State = width * row + column."""
 
 from enum import IntEnum, StrEnum
 
 import numpy as np
 
-from dp_envs.support.arrays import Ints
+from dp_envs.support.arrays import Flags, Ints
 
 
 class Cell(StrEnum):
@@ -36,16 +36,27 @@ class Move(IntEnum):
 
 MOVE_LABELS = tuple(move.name.lower() for move in Move)
 OPPOSITE = [Move.DOWN, Move.UP, Move.RIGHT, Move.LEFT]
+SIDEWAYS = [(Move.LEFT, Move.RIGHT)] * 2 + [(Move.UP, Move.DOWN)] * 2
+STEPS = {Move.UP: (-1, 0), Move.DOWN: (1, 0), Move.LEFT: (0, -1), Move.RIGHT: (0, 1)}
+"""How many lines down the page each move goes, and how many columns to the right."""
 
 
-def neighbours(height: int, width: int) -> Ints:
-    """Shape (states, 4): where each move leads. A move off the grid stays."""
+def neighbours(
+    height: int, width: int, *, walls: Flags | None = None, starts_at_top: bool = False
+) -> Ints:
+    """Shape (states, 4): where each move leads. A move off the grid or into `walls` stays.
+
+    Row 0 is at the bottom, unless the grid `starts_at_top`.
+    """
+    onwards, back = (Move.DOWN, Move.UP) if starts_at_top else (Move.UP, Move.DOWN)
     states = np.arange(height * width, dtype=np.int32).reshape(height, width)
     targets = states[..., None].repeat(len(Move), axis=-1)
-    targets[:-1, :, Move.UP] = states[1:]
-    targets[1:, :, Move.DOWN] = states[:-1]
+    targets[:-1, :, onwards] = states[1:]
+    targets[1:, :, back] = states[:-1]
     targets[:, 1:, Move.LEFT] = states[:, :-1]
     targets[:, :-1, Move.RIGHT] = states[:, 1:]
+    if walls is not None:
+        targets = np.where(walls[targets], states[..., None], targets)
     return targets.reshape(-1, len(Move))
 
 

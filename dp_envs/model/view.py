@@ -1,6 +1,7 @@
 """The read-only `P` view: Gymnasium's nested dicts, built on demand."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping, Sequence
+from itertools import islice
 from operator import index
 from typing import TYPE_CHECKING, TypeVar
 
@@ -10,6 +11,9 @@ if TYPE_CHECKING:
     from dp_envs.model.mdp import MDP
 
 Value = TypeVar("Value")
+
+_HEADINGS = "state", "action", "probability", "next state", "reward", "terminated"
+_MOST_LINES = 300
 
 
 class _Numbered(Mapping[int, Value]):
@@ -42,7 +46,10 @@ class ActionsView(_Numbered[list[Outcome]]):
 
 
 class TableView(_Numbered[ActionsView]):
-    """`P`. It carries its model, so solving it and solving the environment agree."""
+    """`P`. It carries its model, so solving it and solving the environment agree.
+
+    It prints as a table, with a line for each outcome.
+    """
 
     def __init__(self, mdp: "MDP") -> None:
         self.mdp = mdp
@@ -55,3 +62,40 @@ class TableView(_Numbered[ActionsView]):
 
     def __repr__(self) -> str:
         return f"<P table of {self.mdp!r}>"
+
+    def __str__(self) -> str:
+        return "\n".join(self._tabulated("simple"))
+
+    def _repr_html_(self) -> str:
+        return "\n".join(self._tabulated("html"))
+
+    def _tabulated(self, style: str) -> Iterator[str]:
+        """The table, and if it is cut short, a line that says so."""
+        from tabulate import tabulate  # Only now: a training worker never needs it.
+
+        lines = list(islice(self._lines(), _MOST_LINES + 1))
+        sides = "right", "left", "right", "right", "right", "left"
+        yield tabulate(lines[:_MOST_LINES], _HEADINGS, style, disable_numparse=True, colalign=sides)
+        if len(lines) > _MOST_LINES:
+            yield f"The first {_MOST_LINES} outcomes of {self.mdp!r}. P[s][a] has any other."
+
+    def _lines(self) -> Iterator[tuple[str, ...]]:
+        """One for each outcome. States and actions have the numbers by which `P` is indexed."""
+        states, actions = self.mdp.state_labels, self.mdp.action_labels
+        for state, row in self.items():
+            for action, outcomes in row.items():
+                remark = "" if self.mdp.action_mask[state, action] else " (illegal)"
+                pair = _named(state, states), _named(action, actions) + remark
+                for chance, target, reward, ended in outcomes:
+                    yield (
+                        *pair,
+                        f"{chance:.6g}",
+                        _named(target, states),
+                        f"{reward:z.6g}",
+                        str(ended),
+                    )
+
+
+def _named(number: int, labels: Sequence[Hashable]) -> str:
+    label = str(labels[number])
+    return label if label == str(number) else f"{number} {label}"

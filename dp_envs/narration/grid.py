@@ -32,15 +32,20 @@ class GridNarrator(Narrator):
         """The marks, with an @ for the robot. Of a large grid, only the part around it."""
         marks, (height, width) = self.layout.marks, self.layout.shape
         row, column = divmod(moment.state, width)
-        starts = range(0, len(marks), width)[::-1][around(height - 1 - row, height, _MOST_CELLS)]
+        starts = range(0, len(marks), width)[:: 1 if self.layout.starts_at_top else -1]
+        starts = starts[around(starts.index(row * width), height, _MOST_CELLS)]
         columns = range(width)[around(column, width, _MOST_CELLS)]
-        lines = [
-            " ".join("@" if start + x == moment.state else marks[start + x] for x in columns)
-            for start in starts
-        ]
+        rows = [[self.symbol(start + x) for x in columns] for start in starts]
+        size = max(len(symbol) for symbols in rows for symbol in symbols)
+        rows[starts.index(row * width)][columns.index(column)] = "@"
+        lines = [" ".join(symbol.rjust(size) for symbol in symbols) for symbols in rows]
         if max(height, width) > _MOST_CELLS:
             lines.append(f"(around row {row}, column {column} of {height} by {width})")
         return "\n".join(lines)
+
+    def symbol(self, state: int) -> str:
+        """What the diagram shows in the cell of `state`."""
+        return self.layout.marks[state]
 
     def collided(self, moment: Moment) -> bool:
         """Whether the last step hit something."""

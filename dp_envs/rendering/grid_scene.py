@@ -1,6 +1,7 @@
 """A robot on any grid, drawn from the marks of its layout."""
 
 from collections.abc import Callable
+from typing import NamedTuple
 
 import numpy as np
 from pygame import Rect, Surface
@@ -29,9 +30,16 @@ FURNITURE: dict[Cell | Landmark, tuple[Sprite, palette.Colour]] = {
     Landmark.HOLE: (sprites.hole, SLATE),
     Landmark.CLIFF: (sprites.cliff, SLATE),
 }
-_GOALS = Cell.CHARGER, Cell.RUBBISH, Landmark.GOAL
+_ENDINGS = Cell.CHARGER, Cell.RUBBISH, Landmark.GOAL, Landmark.HOLE
 _MARKER_SIZE = 36
 _MOST_MARKERS = 20
+_LEGEND_PITCH = 104
+
+
+class LegendEntry(NamedTuple):
+    draw: Sprite
+    name: str
+    note: str
 
 
 def draw_marks(surface: Surface, grid: Grid, mark: Cell | Landmark, present: Flags) -> None:
@@ -65,38 +73,61 @@ class GridScene(Scene[GridNarrator]):
         super().__init__(narrator)
         self.grid = Grid(narrator.layout.shape, Rect(44, 84, 624, 546))
 
+    def cell_rect(self, state: int) -> Rect:
+        """The pixels of the cell of `state`, whichever way up its rows are numbered."""
+        return self.grid.cell_rect(self._cell_of(state))
+
+    def _cell_of(self, state: int) -> int:
+        """The number that `grid`, which counts from the bottom, has for a state's cell."""
+        if not self.narrator.layout.starts_at_top:
+            return state
+        row, column = divmod(state, self.grid.columns)
+        return (self.grid.rows - 1 - row) * self.grid.columns + column
+
     def _draw_scenery(self, surface: Surface) -> None:
         layout = self.narrator.layout
+        states = layout.cells().ravel()
         colours = np.full((len(layout.marks), 3), 255, np.uint8)
         for mark, (_, colour) in FURNITURE.items():
             colours[layout.marked(mark)] = colour if self.grid.tiny else mix(colour, WHITE, 0.85)
         draw_panel(surface, self.grid.rect.inflate(12, 12), INK, 8)
-        self.grid.fill(surface, colours)
+        self.grid.fill(surface, colours[states])
         self.grid.draw_lines(surface)
+        self._draw_floor(surface)
         for mark in FURNITURE:
-            draw_marks(surface, self.grid, mark, layout.marked(mark))
+            draw_marks(surface, self.grid, mark, layout.marked(mark)[states])
         self._draw_legend(surface)
 
-    def _draw_legend(self, surface: Surface) -> None:
+    def _draw_floor(self, surface: Surface) -> None:
+        """Draw what lies under the marks."""
+
+    def _legend(self) -> list[LegendEntry]:
         cost, rewards = self.narrator.step_cost, self.narrator.cell_rewards
-        robot = sprites.robot, "Robot", f"{signed(-cost)} a step" if cost else ""
+        robot = LegendEntry(sprites.robot, "Robot", f"{signed(-cost)} a step" if cost else "")
         entries = [
-            (draw, mark.name.title(), signed(rewards[mark]) if mark in rewards else "")
+            LegendEntry(draw, mark.name.title(), signed(rewards[mark]) if mark in rewards else "")
             for mark, (draw, _) in reversed(FURNITURE.items())
             if mark in self.narrator.layout.marks
         ]
-        for number, (draw, name, note) in enumerate([robot, *entries]):
-            y = self.stage.centery + 104 * number - 52 * len(entries)
-            draw(surface, square((740, y), 80))
-            draw_text(surface, name, (792, y - 16 * bool(note)), 28, anchor="midleft")
+        return [robot, *entries]
+
+    def _draw_legend(self, surface: Surface) -> None:
+        entries = self._legend()
+        pitch = min(_LEGEND_PITCH, self.stage.height // len(entries))
+        for number, (draw, name, note) in enumerate(entries):
+            y = self.stage.centery + pitch * number - pitch * (len(entries) - 1) // 2
+            draw(surface, square((740, y), min(80, pitch - 8)))
+            top = y - 16 * bool(note)
+            draw_text(surface, name, (792, top), 28, anchor="midleft", max_width=150)
             draw_text(surface, note, (792, y + 18), 26, MUTED, anchor="midleft", max_width=150)
 
     def _draw_moment(self, surface: Surface, moment: Moment) -> None:
-        layout, place = self.narrator.layout, _place(surface, self.grid, moment.state)
+        layout = self.narrator.layout
+        place = _place(surface, self.grid, self._cell_of(moment.state))
         if self.narrator.collided(moment):
             sprites.burst(surface, place)
             place = place.scale_by(0.7)
-        elif layout.marks[moment.state] in _GOALS and not self.grid.tiny:
+        elif layout.marks[moment.state] in _ENDINGS and not self.grid.tiny:
             # Smaller and in a corner, so that what it has reached still shows.
             place = place.scale_by(0.62).move_to(bottomright=place.bottomright)
             sprites.ring(surface, place, BLUE)

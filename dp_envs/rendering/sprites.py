@@ -2,7 +2,7 @@
 
 from pygame import Vector2
 
-from dp_envs.layouts.grid import Move
+from dp_envs.layouts.grid import STEPS, Move
 from dp_envs.rendering.palette import (
     BLUE,
     GREEN,
@@ -20,7 +20,7 @@ from dp_envs.rendering.palette import (
 )
 from dp_envs.rendering.shapes import Pen, sprite
 
-HEADINGS = {Move.UP: (0, -1), Move.DOWN: (0, 1), Move.LEFT: (-1, 0), Move.RIGHT: (1, 0)}
+HEADINGS = {move: (across, down) for move, (down, across) in STEPS.items()}
 """The direction of each move on the screen."""
 
 MOST_PIPS = 9

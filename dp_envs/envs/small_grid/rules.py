@@ -5,7 +5,8 @@ from typing import Unpack
 import numpy as np
 
 from dp_envs.core.episodic import check_fits, episodic_model
-from dp_envs.core.tabular_env import EnvOptions, TabularEnv
+from dp_envs.core.grid_env import GridEnv
+from dp_envs.core.tabular_env import EnvOptions
 from dp_envs.layouts.grid import MOVE_LABELS, Cell, Landmark, Move, neighbours
 from dp_envs.layouts.labels import Coordinates
 from dp_envs.layouts.layout import GridLayout
@@ -13,7 +14,7 @@ from dp_envs.narration.grid import GridNarrator
 from dp_envs.support import parameters
 
 
-class SmallGridEnv(TabularEnv):
+class SmallGridEnv(GridEnv):
     """Reach either of two opposite corners in as few steps as possible.
 
     States: size * row + column, with row 0 at the bottom.
@@ -27,8 +28,6 @@ class SmallGridEnv(TabularEnv):
         gamma: The discount that planners use by default.
         **options: `render_mode` and `strict`, as for `TabularEnv`.
     """
-
-    scene_class = "dp_envs.rendering:GridScene"
 
     def __init__(self, *, size: int = 4, gamma: float = 0.9, **options: Unpack[EnvOptions]) -> None:
         self.size = size = parameters.integer("size", size, 2)

@@ -7,7 +7,8 @@ from typing import Unpack
 import numpy as np
 
 from dp_envs.core.episodic import check_fits, episodic_model
-from dp_envs.core.tabular_env import EnvOptions, TabularEnv
+from dp_envs.core.grid_env import GridEnv
+from dp_envs.core.tabular_env import EnvOptions
 from dp_envs.envs.sweep_robot.room import Room
 from dp_envs.envs.sweep_robot.words import RoomNarrator
 from dp_envs.layouts.grid import MOVE_LABELS, OPPOSITE, Cell, Move, neighbours
@@ -26,7 +27,7 @@ C....
 """
 
 
-class SweepRobotEnv(TabularEnv):
+class SweepRobotEnv(GridEnv):
     """Reach the rubbish or the charger, and keep off the obstacles.
 
     States: width * row + column, with row 0 at the bottom.
@@ -49,8 +50,6 @@ class SweepRobotEnv(TabularEnv):
         gamma: The discount that planners use by default.
         **options: `render_mode` and `strict`, as for `TabularEnv`.
     """
-
-    scene_class = "dp_envs.rendering:GridScene"
 
     def __init__(
         self,

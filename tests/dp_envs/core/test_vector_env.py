@@ -133,8 +133,10 @@ def test_a_seed_repeats_a_run_whatever_the_caller_does_to_the_results(env_id):
                 array[...] = 1
         return seen
 
-    assert run(3) == run(3, scribble=True) != run(4)
-    assert run(range(16)) == run(list(range(16))) != run(range(1, 17))
+    assert run(3) == run(3, scribble=True)
+    assert run(range(16)) == run(list(range(16)))
+    has_no_chance = env_id in ("GridWorld-v0", "WindyGrid-v0")
+    assert (run(3) == run(4)) == (run(range(16)) == run(range(1, 17))) == has_no_chance
 
 
 # Other tests have started threads, and a process with threads cannot be forked safely.

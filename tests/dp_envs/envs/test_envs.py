@@ -17,6 +17,7 @@ from dp_envs import ENV_IDS, MDP, DiceAction, Move, Room, TabularEnv
 
 ROBOT, SLIPPERY, RENTAL = "SweepRobot-v0", "SweepRobotStochastic-v0", "CarRental-v0"
 DICE, GRID, GAMBLER = "Dice18-v0", "SmallGrid-v0", "CoinGambler-v0"
+WORLD, RIVER = "GridWorld-v0", "RiverSwim-v0"
 
 # States, actions, gamma, time limit.
 SHAPES = {
@@ -26,6 +27,11 @@ SHAPES = {
     DICE: (24, 2, 1.0, 100),
     GRID: (16, 4, 0.9, 100),
     GAMBLER: (101, 51, 1.0, None),
+    WORLD: (20, 4, 0.9, 100),
+    "FourByThree-v0": (12, 4, 1.0, 100),
+    "JumpGrid-v0": (25, 4, 0.9, 100),
+    "WindyGrid-v0": (70, 4, 1.0, 100),
+    RIVER: (6, 2, 0.95, 100),
 }
 ILLEGAL_PAIRS = {
     ROBOT: (4, Move.DOWN),
@@ -93,7 +99,8 @@ class TestContract:
 
     def test_the_seed_decides_the_episode(self, env):
         first, again, other = ((env.reset(seed=seed)[0], play(env)) for seed in (1, 1, 2))
-        assert first == again != other
+        assert first == again
+        assert (first == other) == (env.spec.id in (WORLD, "WindyGrid-v0"))  # No chance in these.
 
     def test_reset_to_any_state_reports_its_mask(self, env):
         for state in range(env.nS):
@@ -133,7 +140,7 @@ class TestContract:
         twin, table = clone(env), clone(env.P)
         assert play(twin) == play(env)
         assert len(table) == env.nS
-        assert dict(table[7]) == dict(env.P[7])
+        assert dict(table[7 % env.nS]) == dict(env.P[7 % env.nS])
 
     @pytest.mark.parametrize("action", [np.int64(1), np.uint8(1), np.array(1), Move(1)], ids=repr)
     def test_numpy_actions_act_as_plain_ones(self, env, action):
@@ -152,7 +159,7 @@ class TestContract:
                 env.step(refused)
         assert env.s == state
 
-    @pytest.mark.parametrize("env_id", ENV_IDS)
+    @pytest.mark.parametrize("env_id", ILLEGAL_PAIRS)
     def test_strict_refuses_only_illegal_actions(self, env_id):
         state, action = ILLEGAL_PAIRS[env_id]
         env = make(env_id, strict=True)
@@ -170,7 +177,11 @@ class TestContract:
         rng = np.random.default_rng(0)
         legal_pairs = rng.permutation(np.argwhere(env.mdp.action_mask))[:6].tolist()
         env.reset(seed=0)
-        for state, action in [*legal_pairs, (7, 1), ILLEGAL_PAIRS[env.spec.id]]:
+        for state, action in [
+            *legal_pairs,
+            (7 % env.nS, 1),
+            ILLEGAL_PAIRS.get(env.spec.id, (0, 0)),
+        ]:
             steps = [step_from(env, state, action) for _ in range(2000)]
             expected, mean_reward = defaultdict(float), 0.0
             for probability, next_state, reward, terminated in env.P[state][action]:
@@ -180,7 +191,7 @@ class TestContract:
             rewards = [step[1] for step in steps]
             assert np.mean(rewards) == pytest.approx(mean_reward, abs=5 * stats.sem(rewards) + 1e-9)
 
-    @pytest.mark.parametrize("env_id", sorted(set(ENV_IDS) - {RENTAL}))
+    @pytest.mark.parametrize("env_id", [ROBOT, SLIPPERY, DICE, GRID, GAMBLER])
     def test_an_ending_absorbs_and_pays_nothing(self, env_id):
         env = make(env_id)
         rows = [row for actions in env.P.values() for row in actions.values()]
@@ -216,6 +227,29 @@ class TestContract:
         (GRID, "strict", 1),
         (GAMBLER, "win_probability", 40),
         (GAMBLER, "goal", True),
+        (WORLD, "cells", 5),
+        (WORLD, "cells", []),
+        (WORLD, "cells", [1, 2]),
+        (WORLD, "cells", ["..", "."]),
+        (WORLD, "cells", ["S G"]),
+        (WORLD, "cells", ["S1.5"]),
+        (WORLD, "cells", [["S", math.nan]]),
+        (WORLD, "cells", [["S", None]]),
+        (WORLD, "cells", ["# 1"]),
+        (WORLD, "slip", 0.6),
+        (WORLD, "step_reward", "1"),
+        (WORLD, "bump_reward", math.inf),
+        (WORLD, "wind", 1),
+        (WORLD, "wind", [1, 2]),
+        (WORLD, "wind", [0.5] * 5),
+        (WORLD, "jumps", {(0, 0): (2, 2)}),
+        (WORLD, "jumps", [((0, 0), (2, 2))]),
+        (WORLD, "jumps", [((0, 0), (4, 0), 1)]),
+        (WORLD, "jumps", [((0, 0), (1, 1), 1)]),
+        (WORLD, "jumps", [((0, 4), (0, 0), 1)]),
+        (WORLD, "jumps", [((0, 0), (0, 1), 1)] * 2),
+        (RIVER, "size", 1),
+        (RIVER, "right_reward", None),
     ],
 )
 def test_a_bad_parameter_is_named(env_id, name, value):
@@ -231,6 +265,7 @@ def test_a_bad_parameter_is_named(env_id, name, value):
         (DICE, "faces"),
         (GRID, "size"),
         (GAMBLER, "goal"),
+        (RIVER, "size"),
     ],
 )
 def test_a_model_too_large_is_refused_before_it_is_built(env_id, name):

@@ -138,6 +138,10 @@ def test_states_look_different(env_id):
         ("Dice18-v0", {"target": 1, "faces": 500}),
         ("CoinGambler-v0", {"goal": 2}),
         ("CoinGambler-v0", {"goal": 1001}),
+        ("GridWorld-v0", {"cells": ["." * 2000], "wind": [1] * 2000}),
+        ("GridWorld-v0", {"cells": ["S . -1e12", "# . 0.125"], "wind": [9, -2, 0]}),
+        ("RiverSwim-v0", {"size": 2}),
+        ("RiverSwim-v0", {"size": 5000, "right_reward": 1e12}),
     ],
 )
 def test_nothing_reaches_the_edge_or_the_note_area(env_id, parameters):

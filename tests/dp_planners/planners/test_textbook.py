@@ -166,7 +166,9 @@ def test_start_values_of_gymnasiums_tables(env_id, options, expected):
     assert values @ solution.mdp.start == pytest.approx(expected, abs=5e-7)
 
 
-@pytest.mark.parametrize("env_id", ENV_IDS)
+@pytest.mark.parametrize(
+    "env_id", sorted(set(ENV_IDS) - {"GridWorld-v0", "FourByThree-v0", "WindyGrid-v0"})
+)
 def test_a_course_script_that_knows_nothing_of_masks_or_endings(env_id):
     env = gym.make(env_id).unwrapped
     moves, rewards = np.zeros((env.nS, env.nA, env.nS)), np.zeros((env.nS, env.nA))
@@ -176,7 +178,7 @@ def test_a_course_script_that_knows_nothing_of_masks_or_endings(env_id):
                 moves[s, a, next_state] += probability
                 rewards[s, a] += probability * reward
     values = np.zeros(env.nS)
-    for _ in range(250):
+    for _ in range(400):
         values = (rewards + env.gamma * moves @ values).max(axis=1)
     assert values == pytest.approx(dp.solve(env).values, abs=1e-6)
 

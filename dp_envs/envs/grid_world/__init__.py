@@ -1,0 +1,1 @@
+"""Any textbook grid, and three classics."""

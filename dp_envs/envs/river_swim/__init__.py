@@ -1,0 +1,1 @@
+"""A chain whose large reward lies upstream."""
