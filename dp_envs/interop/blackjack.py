@@ -90,6 +90,12 @@ def state_of(env: Any, observation: Hashable) -> int:
     return states[-1] if sorted(env.player) == [1, 10] else states[0]
 
 
+def to_ask_about(state: int) -> tuple[int | str, ...]:
+    """The state's observation. No agent is ever asked about a bust, so 21 stands in for one."""
+    total, *rest = STATES[state][:3]
+    return (min(int(total), _BEST), *rest)
+
+
 def layout(title: str) -> Layout:
     names = tuple(
         f"{'natural' if hand.natural else 'soft' if hand.soft else 'hard'} {hand.total} "

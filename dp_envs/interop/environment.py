@@ -101,6 +101,15 @@ def time_limit(env: Env) -> int | None:
     return min(filter(None, limits), default=None)
 
 
+def check_clock(env: Env, horizon: int | None) -> None:
+    """Refuse a time limit other than the one for which a model's rewards were worked out."""
+    if horizon is not None and (limit := time_limit(env)) not in (None, horizon):
+        raise InvalidModelError(
+            f"the rewards of {name_of(env)} follow its clock, and were tabulated for {horizon} "
+            f"steps, not {limit}. Put the TimeLimit inside Tabulated"
+        )
+
+
 def only_changes_observations(wrapper: Env) -> bool:
     """Whether all that a wrapper does is apply a function to each observation."""
     kind, plain = type(wrapper), gym.ObservationWrapper
@@ -219,6 +228,17 @@ class StateReader:
         )
         self._numbers = own_numbers(self._layer, "observation")
         self._is_blackjack = blackjack.is_blackjack(self._layer) and not hasattr(self._layer, "P")
+
+    @property
+    def layer(self) -> Any:
+        """The one with the table, else the environment itself."""
+        return self._layer
+
+    @property
+    def needs_interface(self) -> bool:
+        """Whether the states are labels, which only the table can number."""
+        is_known = self._numbers or self._is_blackjack or hasattr(self._layer, "mdp")
+        return not is_known and _has_table(self._layer)
 
     def __call__(self, observation: Any) -> Any:
         """The state as the table's own layer tells it, or failing that, the observation."""

@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import Hashable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import SupportsIndex, cast
+from typing import Any, SupportsIndex, cast
 
 import numpy as np
 
@@ -57,14 +57,36 @@ class Interface:
             raise ValueError(f"no state of the model is observed as {observation!r:.80}")
         return states, numbers if is_integer(key) and not self.takes_integers else self.actions
 
+    def unbatched(self, batch: Any) -> tuple[tuple[int, ...], list[Any]]:
+        """The shape of a batch, which is () for a single observation, and its observations.
+
+        A vector environment batches a tuple or a dict part by part.
+        """
+        is_tuple = isinstance(batch, tuple) and all(
+            isinstance(b, np.ndarray) and b.ndim for b in batch
+        )
+        if not is_tuple and self.states_showing(observation_key(batch)):
+            return (), [batch]
+        if isinstance(batch, Mapping):
+            each = [dict(zip(batch, row, strict=True)) for row in zip(*batch.values(), strict=True)]
+            return (len(each),), each
+        array = np.column_stack(batch) if is_tuple else np.asarray(batch)
+        if (isinstance(batch, tuple) and not is_tuple) or array.ndim == 0:
+            return (), [batch]
+        if self.shows_integers or array.ndim == 1:
+            return array.shape, list(array.ravel())
+        return array.shape[:1], list(array)
+
     def states_showing(self, key: Hashable) -> list[int]:
         return self._states.get(key, [])
 
-    def action_number(self, action: Hashable) -> int:
-        """The number of an action as `step` takes it."""
-        if action not in self._actions:
-            raise ValueError(f"{action!r} is none of the actions {self.actions!r:.80}")
-        return self._actions[action]
+    def number_of(self, action: Hashable) -> int:
+        """The number of an action as `step` takes it. Where they are words, a number will do."""
+        if action in self._actions:
+            return self._actions[action]
+        if is_integer(action) and not self.takes_integers:
+            return parameters.integer("the action", action, 0, len(self.actions) - 1)
+        raise ValueError(f"{action!r} is none of the actions {self.actions!r:.80}")
 
     @cached_property
     def shows_integers(self) -> bool:

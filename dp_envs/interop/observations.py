@@ -9,13 +9,16 @@ import numpy as np
 from gymnasium.utils.env_checker import data_equivalence
 from numpy.typing import NDArray
 
+from dp_envs.interop import blackjack
 from dp_envs.interop.environment import (
     Env,
+    Tabulating,
     keeps_state_in_s,
     layers,
     table_layer,
     wrappers_around,
 )
+from dp_envs.interop.interface import Interface, StateNumber
 from dp_envs.support.arrays import Flags
 from dp_envs.support.errors import InvalidModelError
 
@@ -25,11 +28,12 @@ Batch = NDArray[Any] | dict[str, Any]
 class Observer:
     """Passes states through an environment's observation wrappers, and leaves it as it was."""
 
-    def __init__(self, env: Env) -> None:
+    def __init__(self, env: Env, interface: Interface | None) -> None:
         self._bare: Any = env.unwrapped
+        self._layer, self._interface = table_layer(env), interface
         self._wrappers = [
             wrapper
-            for wrapper in reversed(wrappers_around(table_layer(env), env))
+            for wrapper in reversed(wrappers_around(self._layer, env))
             if isinstance(wrapper, gym.ObservationWrapper)
         ]
         # Our own environments' masks are their model's, and need no asking.
@@ -43,7 +47,11 @@ class Observer:
             repeats = data_equivalence(first, second[::-1], exact=True)
             # One that shows every state alike is reading the state from somewhere unknown.
             blind = len(first) > 1 and data_equivalence(first[1:], first[:-1], exact=True)
-            if not repeats or (blind and not keeps_state_in_s(self._bare)):
+            if not repeats or (
+                blind
+                and not keeps_state_in_s(self._bare)
+                and not isinstance(self._layer, Tabulating)
+            ):
                 raise InvalidModelError(
                     f"what the wrapper {type(wrapper).__name__} shows does not follow from the "
                     "state alone, so no table says how an agent acts behind it"
@@ -58,22 +66,25 @@ class Observer:
                 observation = wrapper.observation(observation)
             return deepcopy(observation)
 
-        return self._in_each(states, observe) if wrappers else list(states)
+        is_plain = not wrappers and self._interface is None
+        return list(states) if is_plain else self._in_each(states, observe)
 
     def masks(self, states: Iterable[int]) -> Flags | None:
         """The answers of an `action_masks()` that is not the model's, such as ActionMasker's."""
         if self._masker is None:
             return None
-        if not keeps_state_in_s(self._bare):
+        if not (keeps_state_in_s(self._bare) or isinstance(self._layer, Tabulating)):
             raise InvalidModelError(
                 f"action_masks() cannot be asked about each state, since "
                 f"{type(self._bare).__name__} does not keep its state in the attribute s"
             )
         return np.array(self._in_each(states, lambda _: self._masker.action_masks()), bool)
 
-    def _in_each(self, states: Iterable[int], ask: Callable[[int], Any]) -> list[Any]:
+    def _in_each(self, states: Iterable[int], ask: Callable[[Any], Any]) -> list[Any]:
         """A wrapper may read the state from the environment, so that is put there meanwhile."""
-        bare, answers = self._bare, []
+        if isinstance(self._layer, Tabulating):
+            return self._layer.in_each(states, ask)
+        bare, answers, states = self._bare, [], map(self._shown, states)
         if not keeps_state_in_s(bare):
             return list(map(ask, states))
         had_state, before = hasattr(bare, "s"), getattr(bare, "s", None)
@@ -86,6 +97,18 @@ class Observer:
             if not had_state:
                 del bare.s
         return answers
+
+    def _shown(self, state: int) -> Any:
+        """What the layer with the table shows."""
+        if self._interface is None:
+            return state
+        if hasattr(self._layer, "mdp"):
+            return StateNumber(state)
+        if self._interface is blackjack.INTERFACE:
+            return blackjack.to_ask_about(state)
+        shown, space = self._interface.observations[state], self._layer.observation_space
+        is_array = isinstance(space, gym.spaces.Box | gym.spaces.MultiDiscrete)
+        return np.array(shown, space.dtype) if is_array else shown
 
 
 def stacked(observations: Sequence[Any]) -> Batch:

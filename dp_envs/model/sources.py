@@ -156,6 +156,8 @@ class Sources(Process):
         action_mask: ArrayLike | None = None,
         gamma: float | None = None,
         start: Start | None = None,
+        normalize: bool = False,
+        zero_rows: ZeroRows = None,
     ) -> Self:
         """Read `P` as four arrays that broadcast to (S, A, outcomes).
 
@@ -168,8 +170,11 @@ class Sources(Process):
                 they do if taken anyway.
             gamma: The model's own discount.
             start: A state, or a distribution over states; uniform by default.
+            normalize: Whether to scale every row to sum to 1, however far off it is.
+            zero_rows: Whether a row of zeros is the "end" of the episode, or "illegal".
         """
-        table = read_outcomes(probabilities, next_states, rewards, terminated, action_mask)
+        repairs = Repairs(normalize, zero_rows)
+        table = read_outcomes(probabilities, next_states, rewards, terminated, action_mask, repairs)
         return cls._of(Labelled.by_number(table), gamma, start)
 
     @classmethod

@@ -81,6 +81,11 @@ class Table(FieldsOnly):
         numbers.ravel()[self.illegal_cells] = np.arange(len(self.actions), len(self.rows.rewards))
         return numbers
 
+    def is_over(self, state: int) -> bool:
+        """Whether every legal action stays there and pays nothing."""
+        pairs = range(self.first_pair[state], self.first_pair[state + 1])
+        return all(each[1:3] == (state, 0) for pair in pairs for each in self.rows.outcomes(pair))
+
     def unmasked(self) -> "Table":
         first_pair = np.arange(self.n_states + 1, dtype=np.int32) * self.n_actions
         actions = np.tile(np.arange(self.n_actions, dtype=np.int32), self.n_states)

@@ -20,6 +20,8 @@ Answer = TypeVar("Answer")
 
 _STATES_BETWEEN_CHECKS = 256
 _STEPS_WITH_NO_NEWS = 1000
+# Every second copy of a state is checked one step deep, and the first of them deeper.
+_TWINS_FOLLOWED = 3000
 _STEPS_WALKED = 2000
 _LONGEST_WALK = 10_000
 _OBSERVATIONS_COMPARED = 100
@@ -105,22 +107,22 @@ class Exploration:
         waiting = deque([_Copy(0, simulator.snapshot(), 0)])
         self._arrive(waiting[0].snapshot, self.first_observation, (b"", 0), 0)
         queued = {0 if self._key is None else _digest(waiting[0].snapshot)}
-        for count in range(1, 2**62):
-            if not waiting:
-                break
-            copy = waiting.popleft()
+        count = twins = 0
+        while waiting:
+            copy, count = waiting.popleft(), count + 1
             is_twin = copy.state in self.steps
             found = [self._try(copy, action, is_twin) for action in self._actions]
             steps = [step for step, _ in found]
             if is_twin:
                 self._compare(steps, self.steps[copy.state])
-                continue
-            self.steps[copy.state] = steps
-            for step, snapshot in found:
+                twins += 1
+            else:
+                self.steps[copy.state] = steps
+            for step, snapshot in found if not is_twin or twins <= _TWINS_FOLLOWED else ():
                 # With a key, a second copy of a known state is stepped too, to see if they agree.
                 mark = step.next_state if self._key is None else _digest(snapshot)
                 goes_on = not (step.terminated or step.truncated or copy.depth + 1 == self.limit)
-                if goes_on and mark not in queued:
+                if goes_on and step.next_state >= 0 and mark not in queued:
                     queued.add(mark)
                     waiting.append(_Copy(step.next_state, snapshot, copy.depth + 1))
             if count % _STATES_BETWEEN_CHECKS == 1:

@@ -93,8 +93,8 @@ class Tabulated(Tabulating, gym.utils.RecordConstructorArgs):
 
     def in_each(self, states: Iterable[int], ask: Callable[[Any], Answer]) -> list[Answer]:
         """The answers of `ask` about the observation, with the simulator in each of `states`."""
-        # Nothing is shown once the episode is won, so there the start will do.
-        return self._found.in_each((s if s < self._found.n_states else 0 for s in states), ask)
+        # No agent is asked once the episode is over, so there the start will do.
+        return self._found.in_each((s if s in self._found.steps else 0 for s in states), ask)
 
     def _departure(self, what: str) -> InvalidModelError:
         return InvalidModelError(

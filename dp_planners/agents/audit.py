@@ -6,11 +6,16 @@ from dataclasses import dataclass
 import numpy as np
 
 from dp_envs import MDP, TabularEnv
-from dp_envs.interop.environment import Env, StateReader, declared_start, table_layer
+from dp_envs.interop.environment import Env, StateReader, declared_start, own_numbers, table_layer
+from dp_envs.interop.interface import Interface
 from dp_envs.model.departures import Departure, Played, Sample, find_departures
+from dp_envs.model.readers.entries import Repairs
+from dp_envs.model.readers.environment import read_environment
+from dp_envs.model.view import TableView
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Flags
-from dp_planners.agents.rollout import agent_rng, count_actions, playable
+from dp_planners.agents.actors import Numbering
+from dp_planners.agents.rollout import agent_rng, playable
 
 _LONGEST_EPISODE = 1000
 _DEPARTURES_SHOWN = 10
@@ -59,18 +64,31 @@ def audit(env: Env | str | MDP, *, steps: int = 30_000, seed: int | None = 0) ->
     seed = None if seed is None else parameters.integer("seed", seed)
     with playable(env) as env:
         layer = table_layer(env)
-        mdp = MDP.from_table(layer.P)
-        if count_actions(env) != mdp.n_actions:
-            raise ValueError(f"P has {mdp.n_actions} actions, but step takes {env.action_space}")
+        if isinstance(view := getattr(layer, "P", None), TableView):
+            table, interface = view.mdp.table, None
+            if view.mdp.horizon is not None and not isinstance(layer, TabularEnv):
+                raise ValueError(
+                    "P spreads a reward that falls with the clock over later steps, so it "
+                    "cannot be audited step by step. Tabulated checks every step itself"
+                )
+        else:
+            (table, *_), interface = read_environment(layer, Repairs(), trusting=True)
+        actions = own_numbers(env, "action") or (interface or Interface((), ())).actions
+        if len(actions) != table.n_actions:
+            raise ValueError(f"P has {table.n_actions} actions, but step takes {env.action_space}")
         accepts_all = isinstance(layer, TabularEnv) and not layer.strict
-        accepted = mdp.action_mask | accepts_all
-        played, starts = _play(env, accepted, steps, seed)
-    departures = find_departures(mdp.table, played, declared_start(layer), starts)
+        accepted = table.mask | accepts_all
+        played, starts = _play(
+            env, Numbering(StateReader(env, interface), actions), accepted, steps, seed
+        )
+    departures = find_departures(table, played, declared_start(layer), starts)
     return Audit(tuple(departures), steps, len(played), int(accepted.sum()))
 
 
-def _play(env: Env, accepted: Flags, steps: int, seed: int | None) -> tuple[Played, list[int]]:
-    state_of, rng = StateReader(env), agent_rng(seed)
+def _play(
+    env: Env, numbering: Numbering, accepted: Flags, steps: int, seed: int | None
+) -> tuple[Played, list[int]]:
+    (state_of, actions), rng = numbering, agent_rng(seed)
     state_of.count("audit")
     played: Played = defaultdict(list)
     untried: dict[int, list[int]] = {}
@@ -78,7 +96,7 @@ def _play(env: Env, accepted: Flags, steps: int, seed: int | None) -> tuple[Play
     state = steps_left = 0
     for _ in range(steps):
         if not steps_left:
-            state = int(state_of(env.reset(seed=None if starts else seed)[0]))
+            state = state_of.number(env.reset(seed=None if starts else seed)[0])
             starts.append(state)
             steps_left = _LONGEST_EPISODE
         if not 0 <= state < len(accepted):
@@ -87,8 +105,8 @@ def _play(env: Env, accepted: Flags, steps: int, seed: int | None) -> tuple[Play
         if not untried.get(state):
             untried[state] = rng.permutation(np.flatnonzero(accepted[state])).tolist()
         action = untried[state].pop()
-        observation, reward, terminated, truncated, _ = env.step(action)
-        sample = Sample(int(state_of(observation)), bool(terminated), float(reward))
+        observation, reward, terminated, truncated, _ = env.step(actions[action])
+        sample = Sample(state_of.number(observation), bool(terminated), float(reward))
         played[state, action].append(sample)
         state, steps_left = sample.next_state, 0 if terminated or truncated else steps_left - 1
     return played, starts

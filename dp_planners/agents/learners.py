@@ -13,11 +13,12 @@ import numpy as np
 from numpy.typing import ArrayLike, DTypeLike
 
 from dp_envs import MDP
-from dp_envs.interop.environment import Env, StateReader
+from dp_envs.interop.environment import Env
 from dp_envs.model import validation
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Flags, Floats, Ints
-from dp_planners.agents.rollout import agent_rng, count_actions, playable
+from dp_planners.agents.actors import Numbering
+from dp_planners.agents.rollout import agent_rng, playable
 from dp_planners.solving.solution import Solution
 
 
@@ -52,8 +53,8 @@ class TabularLearner(ABC):
             seed: Seeds the environment and the exploration.
         """
         with playable(env) as self.env:
-            self._state_of = StateReader(self.env)
-        shape = self._state_of.count(type(self).__name__), count_actions(self.env)
+            self._state_of, self._actions = Numbering.of(self.env)
+        shape = self._state_of.count(type(self).__name__), len(self._actions)
         self.gamma = self._state_of.discount(gamma)
         self.epsilon = parameters.probability("epsilon", epsilon)
         if not callable(learning_rate):
@@ -85,7 +86,7 @@ class TabularLearner(ABC):
             if self._next is None:
                 self._next = self._meet(*self.env.reset(seed=None if self.steps else self._seed))
             pair = self._next
-            observation, reward, terminated, truncated, info = self.env.step(pair[1])
+            observation, reward, terminated, truncated, info = self.env.step(self._actions[pair[1]])
             self._next = self._meet(observation, info)
             # A time limit cuts the episode short, but the future is still worth something.
             future = 0.0 if terminated else self._future(*self._next)
@@ -100,7 +101,7 @@ class TabularLearner(ABC):
 
     def _meet(self, observation: Any, info: dict[str, Any]) -> tuple[int, int]:
         """Note which actions the state allows, and choose one."""
-        state = int(self._state_of(observation))
+        state = self._state_of.number(observation)
         self._legal[state] = info.get("action_mask", True)
         choices = self._legal[state].nonzero()[0]
         if not len(choices):
@@ -139,7 +140,7 @@ def _starting_table(
     if isinstance(given, Solution):
         if given.horizon is not None:
             raise ValueError("initial_q cannot depend on the time step: solve without a horizon")
-        given = given.q_values
+        given = 0 - given.q_values if given.mdp.costs else given.q_values
     q = np.zeros(shape) if given is None else validation.as_floats("initial_q", given)
     validation.check_shape("initial_q", q, shape)
     if not (q < np.inf).all():

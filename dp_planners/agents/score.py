@@ -2,7 +2,7 @@
 
 from collections.abc import Hashable
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ import gymnasium as gym
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.interop.environment import Env, declared_start, name_of, table_owner, time_limit
+from dp_envs.interop.environment import Env, check_clock, name_of, table_owner, time_limit
 from dp_envs.model.view import TableView
 from dp_envs.support import parameters
 from dp_envs.support.arrays import ROUNDOFF, Floats
@@ -20,7 +20,7 @@ from dp_planners.errors import NotConvergedError
 from dp_planners.planners.base import PolicyLike
 from dp_planners.proofs.accuracy import DEFAULT_TOL
 from dp_planners.solving.api import discount, evaluate, solve, solve_within
-from dp_planners.solving.policies import as_seen_in, depends_on_time, played_table
+from dp_planners.solving.policies import depends_on_time, table_for
 from dp_planners.solving.problems import Problem, as_mdp
 from dp_planners.solving.solution import Solution
 
@@ -99,13 +99,16 @@ class Scorer:
         with playable(env) as played:
             self._env: Env = played
             owner = table_owner(played, through_observations=True)
-            if declared_start(owner) is None and not isinstance(owner.P, TableView):
+            mdp = MDP.from_env(owner)
+            if not mdp.knows_start and not isinstance(getattr(owner, "P", None), TableView):
                 raise ValueError(
                     f"{name_of(owner)} does not say where its episodes start. Give it an attribute "
                     "initial_state_distrib, or score MDP.from_env(env, start=...)"
                 )
-            self._mdp = MDP.from_env(owner)
-        self.gamma, self.horizon = discount(self._mdp, gamma), time_limit(played)
+        # Costs are scored as the negative rewards that an environment pays for them.
+        self._mdp = replace(mdp, costs=False)
+        self.gamma, self.horizon = discount(mdp, gamma), time_limit(played) or mdp.horizon
+        check_clock(played, mdp.horizon)
         self._strict = getattr(owner, "strict", False) is True
         self._unmasked = self._mdp.unmasked()
 
@@ -116,7 +119,7 @@ class Scorer:
 
     def __call__(self, agent: PolicyLike) -> Score:
         """The `Score` of `agent`, which is any policy that `evaluate` takes."""
-        table = played_table(as_seen_in(self._env, agent), self._mdp.action_mask, self.horizon)
+        table = table_for(self._env, agent, self._mdp, self.horizon)
         if depends_on_time(table) and len(table) < (self.horizon or np.inf):
             limit = "no time limit" if self.horizon is None else f"a limit of {self.horizon}"
             raise ValueError(

@@ -40,6 +40,9 @@ def build_parser() -> argparse.ArgumentParser:
     listing = command("list", commands.list_all, "list the environments and planners")
     listing.add_argument("--json", action="store_true", help="print one JSON object")
     solve = command("solve", commands.solve, "print the values and the policy")
+    solve.add_argument(
+        "--output", type=Path, metavar="FILE", help="write the policy (.csv, .xlsx) or all (.npz)"
+    )
     solve.add_argument("--record", type=Path, metavar="FILE", help="animate the sweeps")
     solve.add_argument(
         "--plot-policies", type=Path, metavar="FILE", help="draw the sequence of policies"
@@ -57,8 +60,8 @@ def build_parser() -> argparse.ArgumentParser:
 
 def _add_problem(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument_group("the problem").add_argument
-    add("id", metavar="ID", help="any Gymnasium environment with a table: see dp-gym list")
-    add("--set", **_PAIRS, help="a parameter of the environment; may be repeated")
+    add("id", metavar="ID", help="an environment (see dp-gym list), or a .csv, .xlsx or .npz file")
+    add("--set", **_PAIRS, help="an option of the environment or the file; may be repeated")
     add("--map", type=Path, metavar="FILE", help="the robot's room")
     add("--gamma", type=float, metavar="G", help="the discount; it sets the time limit aside")
     add("--horizon", type=int, metavar="N", help="plan for exactly this many steps")

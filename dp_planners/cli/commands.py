@@ -2,6 +2,7 @@
 
 import sys
 from argparse import Namespace
+from collections.abc import Hashable, Sequence
 from dataclasses import asdict
 from pathlib import Path
 from statistics import fmean
@@ -13,8 +14,9 @@ import dp_planners as dp
 from dp_envs import ENV_IDS
 from dp_envs.interop import toy_text
 from dp_envs.interop.environment import Env, time_limit
+from dp_envs.model.files.spreadsheets import check_suffix
 from dp_envs.narration.wording import counted, signed
-from dp_envs.support.files import replacing
+from dp_envs.support.files import check_writable, replacing
 from dp_envs.support.parameters import hint
 from dp_planners.cli import request
 from dp_planners.cli.reports import solution_fields, strict_json
@@ -24,6 +26,7 @@ from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, configured, opt
 from dp_planners.viewer.content.sheet import Sheet
 from dp_planners.viewer.text.tables import text_table
 
+_ENDINGS_LISTED = 50
 _DEMO_ID = "SweepRobot-v0"
 _DEMO_FILE = Path("dp-gym-demo.gif")
 
@@ -55,6 +58,8 @@ def list_all(flags: Namespace) -> None:
 
 
 def solve(flags: Namespace) -> None:
+    if flags.output is not None:
+        check_suffix(flags.output)
     env, settings = _prepared(flags)
     if flags.plot_policies is not None:
         chosen = flags.planner or flags.evaluate or request.planner_options(flags, env)
@@ -65,6 +70,8 @@ def solve(flags: Namespace) -> None:
     else:
         planner = request.planner(flags, env, TEXTBOOK_PLANNER)
         solution = dp.record(env, flags.record, planner, q=flags.q, **settings)
+    if flags.output is not None:
+        solution.save(flags.output)
     _finish(flags, solution, None if flags.json else dp.describe(solution, q=flags.q))
 
 
@@ -140,6 +147,10 @@ def _prepared(flags: Namespace) -> tuple[Env, Settings]:
             from dp_planners.viewer.drawing.images import check_path
 
             check_path(path, moving=name == "record")
+    if (output := getattr(flags, "output", None)) is not None:
+        check_writable(output)
+        if output.exists() and Path(flags.id).exists() and output.samefile(flags.id):
+            raise ValueError(f"--output would overwrite the model in {flags.id}")
     flags.q |= dict(flags.option).get("on", flags.on) == "q"
     return request.environment(flags), request.settings(flags)
 
@@ -157,6 +168,15 @@ def _finish(
         print(strict_json(solution_fields(solution, q=flags.q) | more))
     elif text is not None:
         print(text)
+    if labels := solution.mdp.states_without_rows:
+        # Where a program reads the output, the note must not get into it.
+        print(_endings_line(labels), file=sys.stderr if flags.json or text is None else sys.stdout)
+
+
+def _endings_line(labels: Sequence[Hashable]) -> str:
+    more = f", and {len(labels) - _ENDINGS_LISTED:,} more" * (len(labels) > _ENDINGS_LISTED)
+    listed = ", ".join(map(repr, labels[:_ENDINGS_LISTED]))
+    return f"States with no rows of their own, which end the episode: {listed}{more}"
 
 
 def _episode_settings(flags: Namespace) -> dict[str, Any]:

@@ -26,6 +26,9 @@ _FIELDS = (
 
 def solution_fields(solution: Solution, *, q: bool) -> dict[str, object]:
     fields = {name: getattr(solution, name) for name in _FIELDS + ("q_values",) * q}
+    if (mdp := solution.mdp).interface is not None:
+        fields["states"] = list(map(str, mdp.state_labels))
+        fields["states_without_rows"] = list(map(str, mdp.states_without_rows))
     return fields | {"actions": [str(action) for action in solution.mdp.layout.actions]}
 
 

@@ -3,14 +3,15 @@
 import inspect
 import warnings
 from argparse import Namespace
+from collections.abc import Callable
 from typing import Any, cast
 
-from dp_envs import Room
+from dp_envs import MDP, Room
 from dp_envs.interop.environment import Env
 from dp_envs.support.parameters import hint
 from dp_planners.planners.base import Planner
 from dp_planners.solving.api import Settings
-from dp_planners.solving.problems import make_env
+from dp_planners.solving.problems import is_file, make_env
 from dp_planners.viewer.content.choices import (
     EVALUATION,
     TEXTBOOK_PLANNER,
@@ -30,7 +31,7 @@ def environment(flags: Namespace) -> Env:
         except Exception as error:
             # Other people's environments refuse a bad value with any exception at all.
             raise ValueError(_refusal(flags, given, error)) from error
-    for key, default in _defaults(env).items():
+    for key, default in _defaults(type(env.unwrapped)).items():
         if isinstance(default, bool) and given.get(key, default) not in (True, False):
             raise ValueError(f"{key} must be True or False, not {given[key]!r}")
     return env if "max_episode_steps" in given else with_time_to_cross(env)
@@ -70,15 +71,15 @@ def planner(flags: Namespace, env: Env, default: str = "auto") -> Planner:
     return configured(default if flags.planner is None else flags.planner, **options)
 
 
-def _defaults(env: Env) -> dict[str, Any]:
-    found = inspect.signature(type(env.unwrapped)).parameters.values()
+def _defaults(make: Callable[..., object]) -> dict[str, Any]:
+    found = inspect.signature(make).parameters.values()
     return {each.name: each.default for each in found if each.default is not each.empty}
 
 
 def _refusal(flags: Namespace, given: dict[str, Any], error: Exception) -> str:
     if not given or isinstance(error, ValueError):
         return str(error)
-    known = list(_defaults(make_env(flags.id)))
+    known = list(_defaults(MDP.load if is_file(flags.id) else type(make_env(flags.id).unwrapped)))
     if flags.map is not None and "layout" not in known:
         return f"{flags.id} takes no map: --map is for the robot's rooms"
     for key in given:

@@ -98,6 +98,10 @@ class Result(ABC):
         soft = request.epsilon or request.share_ties
         self.deterministic = not (soft if self.given is None else is_mixed(self.given))
 
+    @property
+    def minimize(self) -> bool:
+        return self.request.minimize
+
     @abstractmethod
     def values(self) -> Floats: ...
 

@@ -34,7 +34,7 @@ def bellman_of(mdp: MDP, gamma: float, minimize: bool = False) -> Bellman:
     (storage, exits), legal = storage_of(rows, pairs.n_pairs), slice(pairs.n_pairs)
     rewards, cancelled = rows.rewards[legal], pick(rows.cancelled, legal)
     # To minimise costs is to maximise their negatives.
-    rewards = 0 - rewards if minimize else rewards
+    rewards = 0 - rewards if minimize and not mdp.costs else rewards
     bellman = Bellman(pairs, storage, rewards, gamma, exits, cancelled)
     require(_working_memory(bellman), f"solving a model of {pairs.n_states:,} states")
     return bellman

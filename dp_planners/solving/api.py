@@ -21,7 +21,7 @@ from dp_planners.planners.registry import as_planner
 from dp_planners.proofs.accuracy import Accuracy
 from dp_planners.solving.job import Job
 from dp_planners.solving.long_limits import within_limit
-from dp_planners.solving.policies import FORMS, as_seen_in, over_pairs, played_table
+from dp_planners.solving.policies import FORMS, over_pairs, table_for
 from dp_planners.solving.problems import Problem, as_mdp, make_env
 from dp_planners.solving.seasons import operators_of, over_each, seasons_of, shared_gamma
 from dp_planners.solving.solution import Solution
@@ -61,8 +61,8 @@ def solve(
     environment pays within its time limit. Pass `gamma=1` to solve the table, with no limit.
 
     Args:
-        problem: An environment, its id, an `MDP` or a `P` table; or a list of `MDP`s, one for
-            each time step.
+        problem: An environment, its id, an `MDP`, its file or a `P` table; or a list of `MDP`s,
+            one for each time step.
         planner: A name from `planner_names()`, or a `Planner`.
         gamma: The discount. By default the problem's own, else 1.
         tol: The largest error allowed in any value. The default, 1e-6, is relaxed to at most
@@ -95,6 +95,8 @@ def solve(
         minimize,
         terminal_values,
     )
+    if job.mdp.horizon is not None and horizon is None and type(job.planner) is Auto:
+        return within_limit(job, job.mdp.horizon)
     told = (gamma, job.mdp.gamma, job.request.horizon) != (
         None,
         None,
@@ -161,10 +163,12 @@ def evaluate(
     )
 
 
-def solve_within(mdp: MDP, limit: int, gamma: float, policy: PolicyLike | None = None) -> Solution:
+def solve_within(
+    mdp: MDP, limit: int, gamma: float, policy: PolicyLike | None = None, minimize: bool = False
+) -> Solution:
     """The best plan, or a `policy`'s values, for episodes that are cut off after `limit` steps."""
     planner = Auto() if policy is None else AutoEvaluation(policy)
-    return within_limit(_prepare(mdp, planner, gamma), limit)
+    return within_limit(_prepare(mdp, planner, gamma, minimize=minimize), limit)
 
 
 def discount(mdp: MDP, gamma: float | None) -> float:
@@ -211,6 +215,9 @@ def _prepare(
     problem = make_env(problem) if isinstance(problem, str) else problem
     mdp, goal = models[0] if models else as_mdp(problem), planner.goal
     gamma = shared_gamma(models) if gamma is None else gamma
+    if mdp.horizon is not None:
+        horizon = _own_horizon(mdp, horizon, criterion, gamma)
+    minimize = minimize or mdp.costs
     start = _start(initial_values, mdp.n_states, minimize)
     last = None
     if terminal_values is not None:
@@ -222,8 +229,7 @@ def _prepare(
     if given is not None and models:
         policy = over_each(given, models)
     elif given is not None:
-        table = played_table(as_seen_in(problem, given), mdp.action_mask, horizon)
-        policy = over_pairs(table, mdp)
+        policy = over_pairs(table_for(problem, given, mdp, horizon), mdp)
     request = Request(
         bellman,
         accuracy,
@@ -238,6 +244,15 @@ def _prepare(
         seasons=operators_of(models, bellman.gamma, minimize),
     )
     return Job(mdp, request, planner, start, max_iterations, device, models)
+
+
+def _own_horizon(mdp: MDP, horizon: int | None, criterion: str, gamma: float | None) -> int | None:
+    if horizon not in (None, mdp.horizon) or criterion != "return" or discount(mdp, gamma) != 1:
+        raise ValueError(
+            f"this model's rewards fall with the clock, and are exact only for its own "
+            f"{mdp.horizon:,} steps, undiscounted: leave out gamma, horizon and criterion"
+        )
+    return mdp.horizon
 
 
 def _start(given: ArrayLike | Solution | None, n_states: int, minimize: bool) -> Floats:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from dp_envs.interop.interface import Interface, StateNumber
 from dp_envs.interop.observations import Observer, stacked
 from dp_envs.support.arrays import Flags
 from dp_planners.solving.solution import Solution
@@ -66,6 +67,8 @@ class Observing:
 
     agent: Any
     observer: Observer | None
+    interface: Interface | None = None
+    """Given if the agent answers with the environment's own actions, and not their numbers."""
 
     def answers(self, mask: Flags) -> Any:
         """What the agent does in each state, unchecked."""
@@ -75,7 +78,8 @@ class Observing:
             self.observer.check_repeatable(sample)
         batches = [states[first : first + _BATCH] for first in states[::_BATCH]]
         if hasattr(self.agent, "predict"):
-            return np.concatenate([self._predicted(batch, mask[batch]) for batch in batches])
+            actions = np.concatenate([self._predicted(batch, mask[batch]) for batch in batches])
+            return actions if self.interface is None else list(map(self._numbered, actions))
         answers = [answer for batch in batches for answer in self._called(batch)]
         for state, again in zip(sample, self._called(sample), strict=True):
             if answers[state].tobytes() != again.tobytes():
@@ -83,7 +87,12 @@ class Observing:
                     f"state {state}: the policy answered {answers[state]} and then {again}. "
                     "One that acts at random must return its probability for each action"
                 )
-        return answers
+        return answers if self.interface is None else list(map(self._numbered, answers))
+
+    def _numbered(self, answer: NDArray[Any]) -> Any:
+        return (
+            answer if answer.ndim or not self.interface else self.interface.number_of(answer.item())
+        )
 
     def _called(self, states: range) -> list[NDArray[Any]]:
         return [called(self.agent, observation) for observation in self._observations(states)]
@@ -101,4 +110,6 @@ class Observing:
         return actions
 
     def _observations(self, states: range) -> Sequence[Any]:
-        return states if self.observer is None else self.observer.observations(states)
+        if self.observer is None:
+            return list(map(StateNumber, states))
+        return self.observer.observations(states)

@@ -45,6 +45,7 @@ class _Endless(NamedTuple):
 
 def within_limit(job: Job, limit: int) -> Solution:
     """The job's solution for an episode that is cut off after `limit` steps."""
+    job = job._replace(request=job.request._replace(horizon=None))
     entries = max(job.request.bellman.facts.n_entries, _LEAST_ENTRIES_PER_STEP)
     most_steps, patience = max(MOST_ENTRIES_TO_READ // entries, SHORT_LIMIT), SHORT_LIMIT
     if limit > SHORT_LIMIT and (endless := _endless(job)) is not None:

@@ -1,17 +1,20 @@
 """Reads a policy in any of the forms that users give."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 from numpy.typing import NDArray
 
-from dp_envs import MDP
+from dp_envs import MDP, TabularEnv
+from dp_envs.interop.environment import table_layer
 from dp_envs.interop.observations import Observer
 from dp_envs.model import validation
 from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.operators.timetable import Timetable
 from dp_planners.solving.asking import Observing, as_array, is_agent
+from dp_planners.solving.matching import from_labels, is_numbered_alike, matched
 from dp_planners.solving.solution import Solution
 
 FORMS = (
@@ -61,11 +64,19 @@ def played_table(policy: Any, mask: Flags, limit: int | None) -> Any:
     return timetable.ending(limit)
 
 
-def as_seen_in(problem: Any, policy: Any) -> Any:
-    """The policy, such that if it is asked, it is shown what the environment would show it."""
+def table_for(problem: object, policy: Any, mdp: MDP, limit: int | None) -> Any:
+    """The `played_table` over the problem's model, of a policy in the problem's own terms."""
+    interface = mdp.interface
+    if isinstance(policy, Solution) and not is_numbered_alike(policy.mdp, mdp):
+        return matched(played_table(policy, policy.mdp.action_mask, limit), policy.mdp, mdp)
+    if isinstance(policy, Mapping) and interface is not None:
+        by_number = not interface.renumbers and all(map(policy.__contains__, range(mdp.n_states)))
+        if interface.shows_integers or not by_number:
+            return from_labels(policy, mdp)
     if isinstance(problem, gym.Env) and is_agent(policy):
-        return Observing(policy, Observer(problem))
-    return policy
+        in_numbers = isinstance(table_layer(problem), TabularEnv)
+        policy = Observing(policy, Observer(problem, interface), None if in_numbers else interface)
+    return played_table(policy, mdp.action_mask, limit)
 
 
 def depends_on_time(table: NDArray[Any]) -> bool:
@@ -97,9 +108,7 @@ def _refuse_illegal(mdp: MDP, states: Ints, actions: Ints) -> None:
     table = mdp.table
     for place in np.unique(states, return_index=True)[1]:
         state = states[place]
-        pair = table.first_pair[state]
-        outcomes = {outcome[1:3] for outcome in table.rows.outcomes(pair)}
-        if table.first_pair[state + 1] > pair + 1 or outcomes != {(state, 0)}:
+        if table.first_pair[state + 1] > table.first_pair[state] + 1 or not table.is_over(state):
             raise ValueError(
                 f"state {state}, action {actions[place]}: the policy takes an illegal action. "
                 "To count it as step() does, use score(), or evaluate on mdp.unmasked()"

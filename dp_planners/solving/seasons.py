@@ -16,7 +16,7 @@ from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.objectives.base import Season
 from dp_planners.operators.models import bellman_of
 from dp_planners.operators.pairs import Policy
-from dp_planners.solving.policies import depends_on_time, over_pairs, played_table
+from dp_planners.solving.policies import depends_on_time, over_pairs, table_for
 from dp_planners.solving.problems import Problem, as_mdp
 from dp_planners.solving.solution import Solution
 
@@ -37,6 +37,8 @@ def seasons_of(problem: Problem, horizon: int | None) -> tuple[MDP, ...]:
                 f"model {t} has {model.action_mask.shape} states and actions, "
                 f"but model 0 has {models[0].action_mask.shape}"
             )
+    if len({model.costs for model in models}) > 1:
+        raise ValueError("some of the models have costs and some have rewards: use one for all")
     for model in distinct.values():
         for name in "state_labels", "action_labels":
             own, first = getattr(model, name), getattr(models[0], name)
@@ -70,7 +72,7 @@ def over_each(policy: object, models: Sequence[MDP]) -> Policy:
     rows, asked = [], {}
     for t, model in enumerate(models):
         if id(model) not in asked:
-            asked[id(model)] = played_table(policy, model.action_mask, len(models))
+            asked[id(model)] = table_for(model, policy, model, len(models))
         table = asked[id(model)]
         if depends_on_time(table) and len(table) < len(models):
             raise ValueError(f"the policy has {len(table)} steps, for {len(models)} models")

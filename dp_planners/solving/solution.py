@@ -1,22 +1,29 @@
 """The result of planning, and of every step on the way."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pkgutil import resolve_name
-from typing import SupportsIndex
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dp_envs import MDP
+from dp_envs.model.files.spreadsheets import as_frame, labels_at
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Array, Flags, Floats, Ints
+from dp_envs.support.files import FilePath
 from dp_planners.objectives.base import Result
 from dp_planners.operators.timetable import Timetable
 
+if TYPE_CHECKING:
+    import pandas as pd
+
 # Jupyter asks the object itself, so the viewer is named here, and loaded only then.
 _PICTURE = "dp_planners.viewer.drawing.plots:png_of"
+# Likewise, since a loaded plan may have to be solved for its later steps.
+_SAVING = "dp_planners.solving.saving"
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -88,7 +95,7 @@ class Solution:
     @property
     def minimize(self) -> bool:
         """Whether the rewards were read as costs, which the values and gains then are too."""
-        return self._result.request.minimize
+        return self._result.minimize
 
     @property
     def deterministic(self) -> bool:
@@ -144,12 +151,19 @@ class Solution:
         bounds = result.errors if self.converged and result.errors is not None else self.error_bound
         return replace(self, _bounds=bounds, _result=result)
 
-    def plan(self, observation: SupportsIndex, t: int | None = None) -> int:
-        """The action for an `observation`, and where time counts, for time step `t`."""
-        place = self._place(observation, t)
-        if self._timetable is None:
-            return int(self.policy[place])
-        return int(self._timetable[self._time(t), place[0]])
+    def plan(self, observation: object, t: int | None = None) -> Hashable:
+        """The action for an `observation`, and where time counts, for time step `t`.
+
+        Both are as the problem's own environment has them: numbers, unless it has labels.
+        """
+        states, actions = self._read(observation)
+        first, *others = (self._action(state, t) for state in states)
+        if any(other != first for other in others):
+            raise ValueError(
+                f"{len(states)} states look like this observation, and the plan acts differently "
+                "in them. Use rollout(), or plan.action_of(env.get_wrapper_attr('s'), t)"
+            )
+        return actions[first]
 
     __call__ = plan
 
@@ -159,7 +173,7 @@ class Solution:
 
     def action_of(self, label: Hashable, t: int | None = None) -> Hashable:
         """The label of the action for the state with this `label`, at time step `t`."""
-        return self.mdp.action_labels[self.plan(self.mdp.state_index(label), t)]
+        return self.mdp.action_labels[self._action(self.mdp.state_index(label), t)]
 
     def predict(
         self,
@@ -171,11 +185,62 @@ class Solution:
         """Stable-Baselines3's interface: the actions, and the `state` to pass next time.
 
         Args:
-            observation: A state, or an array of them.
+            observation: One observation, or a batch of them.
             state: Where time counts, it carries the time step.
             episode_start: Which episodes have just begun.
             deterministic: Whether a policy that acts at random takes its likeliest action.
         """
+        if self.mdp.interface is None:
+            return self._predict(observation, state, episode_start, deterministic)
+        shape, observations = self.mdp.interface.unbatched(observation)
+        found = [self._read(each) for each in observations]
+        t = (
+            np.zeros(shape, int)
+            if state is None
+            else np.where(
+                episode_start is not None and np.reshape(episode_start, shape), 0, state[0]
+            )
+        )
+        for each, (states, _), now in zip(observations, found, t.ravel().tolist(), strict=True):
+            if len(states) > 1:
+                self.plan(each, now)  # It refuses states that look alike and act differently.
+        numbers = np.reshape([states[0] for states, _ in found], shape)
+        actions, state = self._predict(numbers, state, episode_start, deterministic)
+        answers = found[0][1] if self.mdp.interface.takes_integers else range(self.mdp.n_actions)
+        return np.asarray(np.asarray(answers)[actions]), state
+
+    def to_frame(self) -> "pd.DataFrame":
+        """The columns state, action and value, by label. With a horizon, t comes first.
+
+        The action is missing for a state that has no rows in its file.
+        """
+        mdp, states = self.mdp, np.arange(self.values.size) % self.mdp.n_states
+        times = {} if self.horizon is None else {"t": np.arange(len(states)) // mdp.n_states}
+        actions = labels_at(mdp.action_labels, self.policy.ravel())
+        if idle := list(map(mdp.state_index, mdp.states_without_rows)):
+            actions = np.where(np.isin(states, idle), np.array(None), actions)
+        columns = {"state": labels_at(mdp.state_labels, states), "action": actions}
+        return as_frame(times | columns | {"value": self.values.ravel()})
+
+    def save(self, path: FilePath) -> None:
+        """Write the solution to `path`. If that fails, a file that was there stays whole.
+
+        An .npz file keeps everything, the model too. A .csv, .tsv or .xlsx file holds `to_frame()`.
+        """
+        resolve_name(f"{_SAVING}:save")(self, path)
+
+    @staticmethod
+    def load(path: FilePath) -> "Solution":
+        """Read the .npz file that `save` wrote at `path`."""
+        return resolve_name(f"{_SAVING}:load")(path)
+
+    def _predict(
+        self,
+        observation: ArrayLike,
+        state: tuple[Ints, ...] | None,
+        episode_start: ArrayLike | None,
+        deterministic: bool,
+    ) -> tuple[Ints, tuple[Ints, ...] | None]:
         states = np.asarray(observation)
         if states.dtype.kind not in "iu" or ((states < 0) | (states >= self.mdp.n_states)).any():
             raise ValueError(
@@ -213,9 +278,19 @@ class Solution:
         t = parameters.integer("t, the time step,", t, 0)
         return t if t < self.time_limit else 0
 
-    def _place(self, state: SupportsIndex, t: int | None) -> tuple[int, ...]:
-        state = parameters.integer("the observation", state, 0, self.mdp.n_states - 1)
-        return (state,) if self.horizon is None else (self._time(t), state)
+    def _read(self, observation: object) -> tuple[list[int], Sequence[Hashable]]:
+        """The states that look like this, and what to answer for each action."""
+        if self.mdp.interface is not None:
+            return self.mdp.interface.read(observation)
+        state = parameters.integer("the observation", observation, 0, self.mdp.n_states - 1)
+        return [state], range(self.mdp.n_actions)
+
+    def _action(self, state: int, t: int | None) -> int:
+        if self._timetable is not None:
+            return int(self._timetable[self._time(t), state])
+        return int(
+            self.policy[state] if self.horizon is None else self.policy[self._time(t), state]
+        )
 
     def _signed(self, rewards: Floats) -> Floats:
         return 0 - rewards if self.minimize else rewards

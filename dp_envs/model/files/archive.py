@@ -32,8 +32,15 @@ class _RefusedError(InvalidModelError):
 class Archive:
     """An open file, whose parts are checked as they are taken."""
 
-    def __init__(self, arrays: Mapping[str, NDArray[Any]], header: dict[str, Any]) -> None:
-        self._arrays, self.header = arrays, header
+    def __init__(
+        self, arrays: Mapping[str, NDArray[Any]], header: dict[str, Any], folder: str = ""
+    ) -> None:
+        self._arrays, self.header, self._folder = arrays, header, folder
+
+    def within(self, folder: str) -> "Archive":
+        """The part whose arrays' names begin with "folder/", and whose header is under that key."""
+        header = {"arrays": self.header["arrays"], **self.header[folder]}
+        return Archive(self._arrays, header, f"{folder}/")
 
     def section(self, name: str) -> dict[str, Any]:
         if name not in self.header:
@@ -41,7 +48,7 @@ class Archive:
         return dict(self.header[name])
 
     def array(self, name: str, kinds: str, shape: Shape) -> NDArray[Any]:
-        array = self._arrays[name]
+        array = self._arrays[self._folder + name]
         fits = len(shape) == array.ndim and all(
             wanted in (None, length) for wanted, length in zip(shape, array.shape, strict=False)
         )
@@ -51,7 +58,8 @@ class Archive:
         return np.asarray(array, array.dtype.newbyteorder("="), order="C")
 
     def optional(self, name: str, kinds: str, shape: Shape) -> NDArray[Any] | None:
-        return self.array(name, kinds, shape) if name in self.header["arrays"] else None
+        is_listed = self._folder + name in self.header["arrays"]
+        return self.array(name, kinds, shape) if is_listed else None
 
 
 def write_archive(path: FilePath, header: Mapping[str, Any], arrays: Arrays) -> None:

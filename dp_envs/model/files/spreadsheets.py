@@ -1,6 +1,7 @@
 """Which kinds of file hold a table, and how one is read from them or written to them."""
 
-from collections.abc import Hashable, Iterable, Mapping, Sequence
+import io
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from numbers import Integral
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -71,24 +72,33 @@ def write_sheet(path: FilePath, frame: "pd.DataFrame") -> None:
         raise ValueError(f"cannot save {path}: a sheet cannot hold {len(frame):,} rows. Use .csv")
     written = text.inert if suffix in _SEPARATORS else _for_a_workbook
     labelled = [name for name in frame if frame[name].dtype.kind not in "biuf"]
-    frame = frame.assign(**{str(name): frame[name].map(written) for name in labelled})
+    frame = frame.assign(**{str(name): _each(written, frame[name]) for name in labelled})
     with replacing(path) as draft:
         if suffix in _SEPARATORS:
             frame.to_csv(draft, sep=_SEPARATORS[suffix], index=False, lineterminator="\n")
         else:
-            _write_workbook(draft, [frame.columns, *frame.itertuples(index=False)])
+            draft.write_bytes(_workbook([frame.columns, *frame.itertuples(index=False)]))
+
+
+def _each(written: Callable[[Hashable], Hashable], column: "pd.Series") -> NDArray[Any]:
+    """A missing label is an empty cell."""
+    cells = (
+        ("" if gap else written(cell)) for cell, gap in zip(column, column.isna(), strict=True)
+    )
+    return np.fromiter(cells, object, len(column))
 
 
 def _for_a_workbook(label: Hashable) -> Hashable:
     return label if isinstance(label, Integral) else str(label)
 
 
-def _write_workbook(path: Path, rows: Iterable[Iterable[Any]]) -> None:
+def _workbook(rows: Iterable[Iterable[Any]]) -> bytes:
     from xlsxwriter import Workbook
 
     options = {"strings_to_formulas": False, "strings_to_urls": False, "in_memory": True}
-    with path.open("wb") as file, Workbook(file, options) as book:
+    with Workbook(file := io.BytesIO(), options) as book:
         sheet = book.add_worksheet()
         for number, row in enumerate(rows):
             # A workbook has no infinite numbers.
             sheet.write_row(number, 0, [str(c) if c in (np.inf, -np.inf) else c for c in row])
+    return file.getvalue()

@@ -9,11 +9,11 @@ from dp_envs.interop import arrays, blackjack
 from dp_envs.interop.environment import (
     Env,
     can_be_played,
+    check_clock,
     declared_start,
     name_of,
     own_numbers,
     replaces,
-    time_limit,
 )
 from dp_envs.interop.interface import Interface, by_label
 from dp_envs.model.readers.entries import Labelled, Repairs
@@ -24,10 +24,12 @@ from dp_envs.model.table import Table
 from dp_envs.model.validation import InvalidModelError
 
 
-def read_environment(owner: Any, repairs: Repairs) -> tuple[Labelled, Interface | None]:
-    """The table of the layer that has one. Unless `step` surely follows it, that is tried."""
+def read_environment(
+    owner: Any, repairs: Repairs, *, trusting: bool = False
+) -> tuple[Labelled, Interface | None]:
+    """The table of the layer that has one. Unless `trusting`, a doubtful `step` is tried."""
     if (transitions := arrays.transitions_of(owner)) is not None:
-        read = _read_arrays(owner, transitions, repairs)
+        read = _read_arrays(owner, transitions, repairs, trusting)
         return read, by_label(read.states, read.actions)
     if hasattr(owner, "P"):
         given = read_nested(owner.P, repairs, own_numbers(owner, "action"))
@@ -37,7 +39,7 @@ def read_environment(owner: Any, repairs: Repairs) -> tuple[Labelled, Interface 
         table = read_nested(blackjack.table(owner), repairs).table
         read = Labelled(table, blackjack.STATES, blackjack.ACTIONS)
         interface, is_guess = blackjack.INTERFACE, False
-    if is_guess or replaces(owner, "step"):
+    if not trusting and (is_guess or replaces(owner, "step")):
         check_step(owner, read.table, interface)
     return read, interface
 
@@ -54,11 +56,7 @@ def check_own_model(env: Env, owner: Any, table: Table, horizon: int | None) -> 
     """Refuse an environment that carries an `MDP`, but does not play it."""
     if replaces(owner, "step"):
         check_step(owner, table, None)
-    if horizon is not None and (limit := time_limit(env)) != horizon:
-        raise InvalidModelError(
-            f"the rewards of {name_of(env)} follow its clock, and were tabulated for {horizon} "
-            f"steps, not {limit}. Put the TimeLimit inside Tabulated"
-        )
+    check_clock(env, horizon)
 
 
 def _as_spaces_count(owner: Any, read: Labelled) -> Labelled:
@@ -72,7 +70,7 @@ def _as_spaces_count(owner: Any, read: Labelled) -> Labelled:
     return read if labels == read[1:] else Labelled(read.table, *labels)
 
 
-def _read_arrays(owner: Any, transitions: Any, repairs: Repairs) -> Labelled:
+def _read_arrays(owner: Any, transitions: Any, repairs: Repairs, trusting: bool) -> Labelled:
     advice = "Pass the arrays to MDP.from_arrays(transitions, rewards, action_axis)"
     if (rewards := arrays.rewards_of(owner)) is None:
         raise InvalidModelError(f"{name_of(owner)} has transition arrays, but no R. {advice}")
@@ -84,7 +82,7 @@ def _read_arrays(owner: Any, transitions: Any, repairs: Repairs) -> Labelled:
         try:
             table = read_arrays(transitions, rewards, axis, True, repairs)
             read = _as_spaces_count(owner, Labelled.by_number(table))
-            if can_be_played(owner):
+            if can_be_played(owner) and not (trusting and len(axes) == 1):
                 check_step(owner, table, by_label(read.states, read.actions), may_truncate=True)
             found.append(read)
         except InvalidModelError as error:

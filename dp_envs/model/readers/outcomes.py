@@ -4,9 +4,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from dp_envs.model import validation
+from dp_envs.model.readers.entries import Repairs
 from dp_envs.model.sparse import SparseRows
 from dp_envs.model.table import Table, cells_legal_first, locate_cells
-from dp_envs.support.arrays import offsets
+from dp_envs.support.arrays import Flags, Floats, Ints, offsets
 from dp_envs.support.memory import blocks, require
 
 _BYTES_PER_CELL = 32
@@ -24,6 +25,7 @@ def read_outcomes(
     rewards: ArrayLike,
     terminated: ArrayLike,
     action_mask: ArrayLike | None,
+    repairs: Repairs,
 ) -> Table:
     given = (
         validation.as_floats("probabilities", probabilities),
@@ -49,6 +51,13 @@ def read_outcomes(
     validation.check_shape("action_mask", mask, (n_states, n_actions))
     cells = cells_legal_first(mask)
     possible = chances != 0
+    if repairs.zero_rows and (empty := ~possible.any(axis=2)).any():
+        require(4 * need, "mending the rows of zeros")
+        mended = _with_endings(empty, chances, targets, paid, ends, repairs.zero_rows == "end")
+        if repairs.zero_rows == "illegal":
+            mask = mask & ~empty
+            mask[:, 0] |= ~mask.any(axis=1) & empty[:, 0]
+        return read_outcomes(*mended, mask, Repairs(repairs.normalize))
     starts = offsets(np.einsum("sak->sa", possible, dtype=np.int32).take(cells))
     arrays = targets, chances, paid, ends
     listed, filled = [np.empty(n_outcomes, array.dtype) for array in arrays], 0
@@ -69,5 +78,20 @@ def read_outcomes(
         locate_cells(cells, n_actions),
         outcome_rewards=listed.pop(0),
         terminated=listed.pop(0),
+        normalize=repairs.normalize,
     )
     return Table.from_cells(mask, cells, rows)
+
+
+def _with_endings(
+    empty: Flags, chances: Floats, targets: Ints, paid: Floats, ends: Flags, pays: bool
+) -> tuple[Floats, Ints, Floats, Flags]:
+    """Each empty row stays and ends the episode. It `pays` a reward that all its outcomes share."""
+    first = empty[..., None] & (np.arange(chances.shape[2]) == 0)
+    has_one_reward = (paid == paid[..., :1]).all(axis=2, keepdims=True) & pays
+    return (
+        np.where(first, 1.0, chances),
+        np.where(first, np.arange(len(empty))[:, None, None], targets),
+        np.where(first & ~has_one_reward, 0.0, paid),
+        ends | first,
+    )

@@ -1,6 +1,7 @@
 """Plays an environment whose `step` may not follow its table, and refuses it if it does not."""
 
 from collections import defaultdict
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -55,7 +56,7 @@ class _Trial:
         self._state_of = StateReader(env, interface)
         self._rng = np.random.default_rng(0)
         self._choices: dict[int, tuple[list[int], list[int]]] = {}
-        self._over: dict[int, bool] = {}
+        self._is_over = cache(table.is_over)
         self.played: Played = defaultdict(list)
         self.truncates = False
         env.reset(seed=0)
@@ -109,9 +110,3 @@ class _Trial:
             safest = [each for each, risk in zip(legal, risks, strict=True) if risk == min(risks)]
             self._choices[state] = legal, safest
         return self._choices[state]
-
-    def _is_over(self, state: int) -> bool:
-        if state not in self._over:
-            rows = (self._listed(state, action) for action in self._actions_in(state)[0])
-            self._over[state] = all(each[1:3] == (state, 0) for row in rows for each in row)
-        return self._over[state]

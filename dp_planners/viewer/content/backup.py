@@ -34,6 +34,7 @@ def backup_of(
     for action in np.flatnonzero(mdp.action_mask[state]).tolist():
         chances: Counter[tuple[int, float, bool]] = Counter()
         for probability, next_state, reward, ends in mdp.P[state][action]:
+            reward = 0 - reward if mdp.costs else reward
             chances[next_state, reward, ends] += probability  # type: ignore[assignment]
         terms = []
         for (next_state, reward, ends), chance in (+chances).most_common():

@@ -111,7 +111,7 @@ class Theatre:
             if not moment.terminated:
                 panel.draw_agent(surface, moment.state)
         if not moment.terminated and moment.steps not in (horizon, self._limit):
-            action = self._scene.narrator.action_name(self._solution(moment.state, t))
+            action = self._scene.narrator.action_name(self._solution._action(moment.state, t))
             plan = f"    Next: {action}" if self._solution.deterministic else ""
             note, area = f"Value {short(sheet.values[moment.state], 7)}{plan}", Scene.note_area
             place = surface.width - Scene.stage.left, area.centery

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from dp_envs import Moment, TabularEnv
-from dp_planners.agents.rollout import actor_for
+from dp_planners.agents.actors import actor_for
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.sheet import Sheet
 from dp_planners.viewer.content.witness import Witness

@@ -63,6 +63,9 @@ def one_row(reader, chances, **options):
         "arrays": lambda: MDP.from_arrays([matrix], rewards, **options),
         "sparse": lambda: MDP.from_arrays([sp.csr_array(matrix)], rewards, **options),
         "pairs": lambda: MDP.from_pairs(range(n), [0] * n, matrix, rewards, **options),
+        "outcomes": lambda: MDP.from_outcomes(
+            matrix[:, None], range(n), rewards[:, None, None], **options
+        ),
         "function": lambda: MDP.from_function(lambda s, a: outcomes[s], [0], [0], **options),
         "frame": lambda: MDP.from_frame(
             dict(zip(columns, zip(*rows, strict=True), strict=True)), **options
@@ -70,7 +73,7 @@ def one_row(reader, chances, **options):
     }[reader]()
 
 
-READERS = ["table", "arrays", "sparse", "pairs", "function", "frame"]
+READERS = ["table", "arrays", "sparse", "pairs", "outcomes", "function", "frame"]
 
 
 @pytest.mark.parametrize("reader", READERS)
@@ -98,7 +101,7 @@ def test_a_negative_probability_is_refused_even_so(reader):
         one_row(reader, [-0.001, 1.001], normalize=True)
 
 
-@pytest.mark.parametrize("reader", ["table", "arrays", "sparse", "pairs", "frame"])
+@pytest.mark.parametrize("reader", ["table", "arrays", "sparse", "pairs", "outcomes", "frame"])
 def test_a_row_of_zeros_names_its_option(reader):
     for options in {}, {"normalize": True}:
         with pytest.raises(InvalidModelError, match="zero_rows='end'"):
@@ -108,9 +111,12 @@ def test_a_row_of_zeros_names_its_option(reader):
 
 @pytest.mark.parametrize(("zero_rows", "value"), [("end", 5), ("illegal", 2)])
 def test_a_row_of_zeros_ends_the_episode_or_is_illegal(zero_rows, value):
-    mdp = MDP.from_arrays([[[0]], [[1]]], [[5, 1]], zero_rows=zero_rows)
-    assert dp.solve(mdp, gamma=0.5).values == pytest.approx([value])
-    assert mdp.action_mask[0, 0] == (zero_rows == "end")
+    for mdp in (
+        MDP.from_arrays([[[0]], [[1]]], [[5, 1]], zero_rows=zero_rows),
+        MDP.from_outcomes([[[0], [1]]], 0, [[[5], [1]]], zero_rows=zero_rows),
+    ):
+        assert dp.solve(mdp, gamma=0.5).values == pytest.approx([value])
+        assert mdp.action_mask[0, 0] == (zero_rows == "end")
 
 
 def test_a_factor_may_be_normalised():

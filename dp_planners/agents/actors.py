@@ -1,0 +1,147 @@
+"""Turns a policy of any form into something that acts in an environment."""
+
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from dp_envs import MDP
+from dp_envs.interop.environment import Env, StateReader, own_numbers, time_limit
+from dp_envs.interop.interface import Interface, observation_key
+from dp_envs.support.arrays import Flags
+from dp_planners.planners.base import PolicyLike
+from dp_planners.solving.asking import Predictor, called, is_agent
+from dp_planners.solving.policies import depends_on_time, played_table, table_for
+from dp_planners.solving.solution import Solution
+
+Actor = Callable[[Any, int], Any]
+"""(observation, time step) to an action."""
+
+
+class Numbering(NamedTuple):
+    """What an environment's observations and actions are to its model."""
+
+    states: StateReader
+    actions: Sequence[Hashable]
+
+    @classmethod
+    def of(cls, env: Env) -> "Numbering":
+        states, actions = StateReader(env), own_numbers(env, "action")
+        if states.needs_interface and (interface := MDP.from_env(states.layer).interface):
+            return cls(StateReader(env, interface), actions or interface.actions)
+        return cls(states, discrete_actions(env))
+
+
+def discrete_actions(env: Env) -> range:
+    if not (actions := own_numbers(env, "action")):
+        raise ValueError(f"this needs discrete actions, not {env.action_space}")
+    return actions
+
+
+def actor_for(env: Env, agent: PolicyLike, rng: np.random.Generator) -> tuple[Actor, int | None]:
+    """How the agent acts, and for how many steps it can."""
+    if isinstance(agent, str) and agent == "uniform":
+        first = discrete_actions(env).start
+        return lambda *_: first + int(rng.choice(_legal_actions(env).nonzero()[0])), None
+    if is_agent(agent):
+        if hasattr(agent, "predict"):
+            return _model_actor(env, Predictor(agent)), None
+        assert callable(agent)
+        if not (own := own_numbers(env, "action")):
+            return lambda observation, _: agent(observation), None
+        return _function_actor(agent, own, rng), None
+
+    state_of, limit = StateReader(env), time_limit(env)
+    mdp = getattr(state_of.layer, "mdp", None)
+    if not isinstance(mdp, MDP) and isinstance(agent, Solution) and agent.mdp.interface:
+        return _labelled_actor(env, agent, agent.mdp.interface, rng)
+    if not isinstance(mdp, MDP) and isinstance(agent, Mapping):
+        return _function_actor(
+            lambda seen: _looked_up(agent, state_of(seen)), discrete_actions(env), rng
+        ), None
+    states, actions = Numbering.of(env)
+    mask = np.broadcast_to(True, (states.count("a table of actions"), len(actions)))
+    table = (
+        table_for(env, agent, mdp, limit)
+        if isinstance(mdp, MDP)
+        else played_table(agent, mask, limit)
+    )
+    return _table_actor(table, lambda observation: [states.number(observation)], actions, rng)
+
+
+def _labelled_actor(
+    env: Env, plan: Solution, interface: Interface, rng: np.random.Generator
+) -> tuple[Actor, int | None]:
+    """A plan goes by what it is shown, so the environment needs no table."""
+    state_of, own = StateReader(env), own_numbers(env, "action")
+    actions = interface.actions if interface.takes_integers or not own else own
+    table = played_table(plan, plan.mdp.action_mask, time_limit(env))
+    return _table_actor(table, lambda seen: interface.read(state_of(seen))[0], actions, rng)
+
+
+def _table_actor(
+    table: Any,
+    states_of: Callable[[Any], list[int]],
+    actions: Sequence[Hashable],
+    rng: np.random.Generator,
+) -> tuple[Actor, int | None]:
+    timed = depends_on_time(table)
+
+    def act(observation: Any, t: int) -> Hashable:
+        entry, *others = (table[t, s] if timed else table[s] for s in states_of(observation))
+        if any((other != entry).any() for other in others):
+            raise ValueError(
+                "the plan acts differently in states that look alike here: play it in the "
+                "Tabulated environment, which knows the state"
+            )
+        return actions[_drawn(entry, rng)]
+
+    return act, len(table) if timed else None
+
+
+def _looked_up(policy: Mapping[Any, Any], observation: Any) -> Any:
+    if (key := observation_key(observation)) not in policy:
+        raise ValueError(f"the policy has no action for the observation {observation!r:.80}")
+    return policy[key]
+
+
+def _function_actor(
+    agent: Callable[..., object], actions: range, rng: np.random.Generator
+) -> Actor:
+    def act(observation: Any, t: int) -> Any:
+        answer = called(agent, observation)
+        if answer.shape not in ((), (len(actions),)):
+            raise ValueError(
+                f"the agent must return an action or {len(actions)} probabilities, "
+                f"not shape {answer.shape}"
+            )
+        return actions[_drawn(answer, rng)] if answer.ndim else answer.item()
+
+    return act
+
+
+def _model_actor(env: Env, predict: Predictor) -> Actor:
+    memory = None
+
+    def act(observation: Any, t: int) -> int:
+        nonlocal memory
+        actions, memory = predict(
+            [observation],
+            state=memory if t else None,
+            episode_start=np.array([t == 0]),
+            action_masks=_legal_actions(env)[None],
+        )
+        return int(actions[0])
+
+    return act
+
+
+def _drawn(entry: Any, rng: np.random.Generator) -> Any:
+    """An action, from itself or from the probability of each."""
+    return int(rng.choice(len(entry), p=entry)) if entry.ndim else entry.item()
+
+
+def _legal_actions(env: Env) -> Flags:
+    if env.has_wrapper_attr("action_masks"):
+        return np.asarray(env.get_wrapper_attr("action_masks")(), bool)
+    return np.ones(len(discrete_actions(env)), bool)
