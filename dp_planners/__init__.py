@@ -11,6 +11,7 @@ from dp_envs.support.threads import get_threads, set_threads
 from dp_planners import testing
 from dp_planners.agents.audit import Audit, audit
 from dp_planners.agents.demonstrations import Demonstrations, demonstrations
+from dp_planners.agents.grading.grade import Grade, grade
 from dp_planners.agents.learners import QLearning, Sarsa
 from dp_planners.agents.rollout import Episode, rollout
 from dp_planners.agents.score import Score, Scorer, score
@@ -52,6 +53,7 @@ __all__ = [
     "FittedValueIteration",
     "GeneralizedPolicyIteration",
     "Goal",
+    "Grade",
     "InvalidModelError",
     "LinearProgram",
     "NotConvergedError",
@@ -77,6 +79,7 @@ __all__ = [
     "evaluate",
     "explore",
     "get_threads",
+    "grade",
     "iterate",
     "planner_names",
     "play",

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from dp_planners.cli.arguments import build_parser
 from dp_planners.errors import NotConvergedError
-from dp_planners.planners.registry import as_planner, planner_names
+from dp_planners.planners.registry import loaded_packages
 
 _MISTAKE, _INTERRUPTED, _PIPE_CLOSED = 2, 130, 141
 
@@ -33,10 +33,10 @@ def main(arguments: Sequence[str] | None = None) -> int:
         return _PIPE_CLOSED
     except Exception as error:
         message = _one_line(error)
-        if not _explains_itself(error):
-            if (place := _place_in_plugin(error)) is None:
-                raise
+        if (place := _place_in_plugin(error)) is not None:
             message = f"a plugin raised {type(error).__name__} at {place}: {message}"
+        elif not _explains_itself(error):
+            raise
         print(f"dp-gym: {message}", file=sys.stderr)
         return _MISTAKE
     return 0
@@ -55,8 +55,7 @@ def _one_line(error: Exception) -> str:
 
 def _place_in_plugin(error: Exception) -> str | None:
     """The last line of a plugin's package that the error passed through, if there is one."""
-    modules = (type(as_planner(name)).__module__ for name in planner_names())
-    plugins = {module.partition(".")[0] for module in modules} - {"dp_planners"}
+    plugins = loaded_packages - {"dp_planners"}
     places = [
         f"{frame.f_code.co_filename}:{line}"
         for frame, line in traceback.walk_tb(error.__traceback__)

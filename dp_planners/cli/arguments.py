@@ -82,7 +82,7 @@ def _add_planner(parser: argparse.ArgumentParser, *, several: bool) -> None:
     if several:
         add("--planner", action="append", metavar="NAME", help="compare these; may be repeated")
     else:
-        add("--planner", metavar="NAME", help="see dp-gym list")
+        add("--planner", metavar="NAME", help="see dp-gym list; or your own, as module:Class")
         add("--evaluate", metavar="POLICY", help="evaluate 'uniform', or one action everywhere")
     add("--initial-policy", metavar="POLICY", help="where policy iteration starts")
     add("--on", type=str.lower, choices=("v", "q"), help="the table to sweep")

@@ -28,7 +28,7 @@ from dp_planners.objectives.multichain import Multichain
 from dp_planners.operators.bellman import can_be_listed, reward_sizes
 from dp_planners.operators.pairs import Policy
 from dp_planners.planners.auto import Auto
-from dp_planners.planners.base import Planner, Task
+from dp_planners.planners.base import Planner, Task, proposals
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
 from dp_planners.planners.policy_iteration import PolicyIteration
 from dp_planners.planners.value_iteration import ValueIteration
@@ -63,9 +63,8 @@ class AverageReward(Objective):
     def steps(self, planner: Planner, values: Floats) -> Iterator[Proposal | Floats]:
         target, policy, accuracy = self.target, self.request.policy, self.request.accuracy
         if own_steps := getattr(planner, "average_steps", None):
-            return own_steps(
-                Task(self.bellman, values, accuracy.tol, target, policy, accuracy.precision(1.0))
-            )
+            task = Task(self.bellman, values, accuracy.tol, target, policy, accuracy.precision(1.0))
+            return proposals(planner, own_steps(task))
         require_plain_sweeps(planner, self.beyond_backups)
         match planner:
             case Auto() if self._is_small:

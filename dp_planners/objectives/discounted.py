@@ -16,7 +16,7 @@ from dp_planners.operators.bellman import Bellman, reward_sizes
 from dp_planners.operators.pairs import Policy
 from dp_planners.operators.ties import not_ruled_out, ties
 from dp_planners.planners.auto import Auto
-from dp_planners.planners.base import Planner, Task
+from dp_planners.planners.base import Planner, Task, proposals
 from dp_planners.planners.linear_program import LinearProgram
 from dp_planners.planners.policy_iteration import PolicyIteration
 from dp_planners.proofs.accuracy import RELAXED_SHARE, Estimate
@@ -56,7 +56,7 @@ class DiscountedReturn(Objective):
         task = Task(
             bellman, values, accuracy.tol, target, posed.policy, precision, posed.has_one_solution
         )
-        return planner.steps(task)
+        return proposals(planner, planner.steps(task))
 
     def estimate(self, proposal: Proposal) -> Estimate:
         estimate = self.certifier.estimate(proposal.values)

@@ -2,9 +2,10 @@
 
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from typing import NamedTuple, Protocol
 
+import numpy as np
 from numpy.typing import ArrayLike
 
 from dp_envs.support.arrays import Floats
@@ -90,6 +91,20 @@ class Planner(ABC):
     @abstractmethod
     def steps(self, task: Task) -> Iterator[Proposal | Floats]:
         """Propose ever better values, starting from `task.values`. It need never end."""
+
+
+def proposals(planner: Planner, steps: object) -> Iterator[Proposal | Floats]:
+    """What a planner's `steps` gave, unless it is a result in place of a series of them."""
+    is_result = isinstance(steps, Proposal | Mapping) or hasattr(steps, "__array__")
+    if isinstance(steps, tuple | list):
+        is_result = isinstance(steps, tuple) or any(map(np.isscalar, steps[:1]))
+    if is_result or not isinstance(steps, Iterable):
+        given = "nothing" if steps is None else "a result"
+        raise ValueError(
+            f"{type(planner).__name__}.steps returns {given}, and must yield its values: write "
+            "`yield values` after each sweep, in place of `return`"
+        )
+    return iter(steps)
 
 
 def name_of(planner: Planner) -> str:

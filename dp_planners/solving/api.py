@@ -19,6 +19,7 @@ from dp_planners.planners.auto import Auto, AutoEvaluation
 from dp_planners.planners.base import Planner, PolicyLike
 from dp_planners.planners.registry import as_planner
 from dp_planners.proofs.accuracy import Accuracy
+from dp_planners.solving.illegal import model_played_by
 from dp_planners.solving.job import Job
 from dp_planners.solving.long_limits import within_limit
 from dp_planners.solving.policies import FORMS, over_pairs, table_for
@@ -136,6 +137,9 @@ def evaluate(
 ) -> Solution:
     """The values of a given policy, with a proven bound on their error.
 
+    It studies the table, and takes no notice of an environment's time limit. An illegal action
+    counts as `step` plays it, wherever the problem says what it does.
+
     Args:
         problem: An environment, its id, an `MDP` or a `P` table.
         policy: "uniform", an (S,) array of actions, an (S, A) array of probabilities, a
@@ -224,12 +228,14 @@ def _prepare(
         last = _finite(
             "terminal_values", _read("terminal_values", terminal_values, mdp.n_states, minimize)
         )
-    bellman = bellman_of(mdp, 1.0 if criterion == "average" else discount(mdp, gamma), minimize)
     given, policy = goal.initial_policy if goal.policy is None else goal.policy, None
     if given is not None and models:
         policy = over_each(given, models)
     elif given is not None:
-        policy = over_pairs(table_for(problem, given, mdp, horizon), mdp)
+        table = table_for(problem, given, mdp, horizon)
+        mdp = mdp if goal.policy is None else model_played_by(table, problem, mdp)
+        policy = over_pairs(table, mdp)
+    bellman = bellman_of(mdp, 1.0 if criterion == "average" else discount(mdp, gamma), minimize)
     request = Request(
         bellman,
         accuracy,

@@ -273,7 +273,10 @@ def test_a_solution_pickles_and_reads_well():
         (lambda: dp.evaluate(ROBOT, None), "a policy must be"),
         (lambda: dp.evaluate(ROBOT, [0] * 24), "shape"),
         (lambda: dp.evaluate(ROBOT, [4] * 25), "state 0: action 4"),
-        (lambda: dp.evaluate(ROBOT, [0] * 25), "state 20, action 0.*illegal"),
+        (
+            lambda: dp.evaluate(gym.make(ROBOT, strict=True), [0] * 25),
+            "state 20, action 0.*illegal",
+        ),
         (lambda: dp.evaluate(ROBOT, np.ones((25, 4))), "sum to 4"),
         (lambda: dp.evaluate(ROBOT, dp.solve("SmallGrid-v0")), "solution for"),
         (lambda: dp.evaluate(ROBOT, dp.solve(ROBOT, horizon=3)), "horizon=3"),
