@@ -56,6 +56,8 @@ def layers(env: Env) -> Iterator[Env]:
 
 
 def bare_of(env: Env) -> Any:
+    if isinstance(env, gym.Env):
+        return env.unwrapped
     *_, bare = layers(env)
     return bare
 
@@ -72,11 +74,10 @@ def can_be_played(layer: object) -> bool:
 
 def replaces(layer: object, method: str) -> bool:
     """Whether a subclass, or the object itself, overrides the method that came with the table."""
-    if not isinstance(layer, gym.Env):
+    if not isinstance(layer, gym.Env) or isinstance(layer, gym.Wrapper):
         return False
-    kinds = takewhile(lambda kind: kind not in (gym.Env, gym.Wrapper), type(layer).__mro__)
-    authors = [each for each in (layer, *kinds) if method in vars(each)]
-    return len(authors) > 1 and not isinstance(layer, gym.Wrapper)
+    kinds = type(layer).__mro__
+    return sum([method in vars(each) for each in (layer, *kinds[: kinds.index(gym.Env)])]) > 1
 
 
 def is_harmless(wrapper: Env) -> bool:
@@ -182,8 +183,11 @@ def declared_start(layer: Env) -> ArrayLike | None:
     """The start distribution, found likewise. Old Gym called it `isd`."""
     if blackjack.is_blackjack(layer) and not hasattr(layer, "P"):
         return blackjack.start()
-    found = (getattr(each, name, None) for each in (layer, bare_of(layer)) for name in _START_NAMES)
-    return next((start for start in found if start is not None), None)
+    for each in layer, bare_of(layer):
+        for name in _START_NAMES:
+            if (start := getattr(each, name, None)) is not None:
+                return start
+    return None
 
 
 def own_numbers(layer: object, kind: str) -> range | None:
@@ -191,7 +195,7 @@ def own_numbers(layer: object, kind: str) -> range | None:
     space = getattr(layer, f"{kind}_space", None)
     if not isinstance(space, gym.spaces.Discrete):
         return None
-    return range(int(space.start), int(space.start + space.n))
+    return range(first := int(space.start), first + int(space.n))
 
 
 def layout_of(env: Env, states: Sequence[Hashable], actions: Sequence[Hashable]) -> Layout:

@@ -16,6 +16,10 @@ from dp_envs.layouts.labels import Coordinates
 from dp_envs.layouts.layout import GridLayout, Layout
 
 _PACKAGE = "gymnasium.envs.toy_text"
+_LAKE_MARKS = bytes(
+    code if chr(code) in (Cell.START, Landmark.GOAL, Landmark.HOLE) else ord(Cell.FLOOR)
+    for code in range(256)
+)
 _TAXI_ACTIONS = ("south", "north", "east", "west", "pick up", "drop off")
 _TAXI_STATES = Coordinates((5, 5, 5, 4))
 _TAXI_PLACES = "RGYBT"  # The four stands, and the taxi itself.
@@ -67,9 +71,8 @@ def _known_classes(env: object) -> list[type]:
 
 
 def _frozen_lake(env: Any, title: str) -> Layout:
-    cells = np.asarray(env.desc).astype(str)
-    cells[~np.isin(cells, [Cell.START, Landmark.GOAL, Landmark.HOLE])] = Cell.FLOOR
-    moves, marks = ("left", "down", "right", "up"), "".join(cells.flat)
+    cells = np.asarray(env.desc, "S1")
+    moves, marks = ("left", "down", "right", "up"), cells.tobytes().translate(_LAKE_MARKS).decode()
     return GridLayout(title, range(cells.size), moves, cells.shape, marks, starts_at_top=True)
 
 

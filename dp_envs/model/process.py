@@ -70,8 +70,21 @@ class Process(FieldsOnly):
             changes["_layout"] = layout
         if state_labels is not None:
             changes["states_without_rows"] = ()
-        changed = replace(self, **changes) if changes else self
-        return changed if start is None else replace(changed, _start=changed._distribution(start))
+        if self.interface and (state_labels is not None or action_labels is not None):
+            changes["interface"] = self._relabelled(self.interface, changes)
+        if start is not None:
+            labelled = self if state_labels is None else replace(self, **changes)
+            changes["_start"] = labelled._distribution(start)
+        return replace(self, **changes) if changes else self
+
+    def _relabelled(self, interface: Interface, changes: dict[str, Any]) -> Interface:
+        """Words give way to new labels. Integers stay, since an environment deals in them."""
+        observations, actions = interface.observations, interface.actions
+        if observations is self.state_labels and not interface.shows_integers:
+            observations = changes.get("state_labels", observations)
+        if actions is self.action_labels and not interface.takes_integers:
+            actions = changes.get("action_labels", actions)
+        return Interface(observations, actions)
 
     def unmasked(self) -> Self:
         """The model in which every action is legal, and does what `step` does with it."""
@@ -131,7 +144,9 @@ class Process(FieldsOnly):
         return {str(label): state for state, label in enumerate(self.state_labels)}
 
     def _distribution(self, start: Any) -> Floats:
-        if isinstance(start, Mapping):
+        if isinstance(start, np.ndarray) and start.ndim:
+            given = validation.as_floats("start", start, copy=True)
+        elif isinstance(start, Mapping):
             given = np.zeros(self.n_states)
             chances = validation.as_floats("start", list(start.values()))
             given[[self.state_index(label) for label in start]] = chances

@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Callable, Hashable, Iterable, Sequence
 from typing import Any, NamedTuple, TypeVar
 
+import gymnasium as gym
 import numpy as np
 
 from dp_envs.interop import minigrid, toy_text
@@ -187,9 +188,9 @@ class Exploration:
         is_endless = not (self.limit or self._key) and depth > self._last_news + _STEPS_WITH_NO_NEWS
         if self.n_states > self._max_states or is_endless:
             self._refuse(
-                f"there is no end to its states after {self.n_states - 1:,}. If an attribute only "
-                "counts or logs, pass a key= that leaves it out; else raise max_states, or add a "
-                "TimeLimit"
+                f"it has over {self.n_states - 1:,} states, and there may be no end to them. If an "
+                "attribute only counts or logs, pass a key= that leaves it out; else raise "
+                "max_states, or add a TimeLimit"
             )
         return state
 
@@ -202,7 +203,7 @@ class Exploration:
                 )
                 self._refuse_merging(f"action {action} in one pays {next(pays)}", next(pays))
             if goes_elsewhere and not (step.truncated or other.truncated):
-                self._refuse_merging(f"action {action} leads from one to one key", "to another")
+                self._refuse_merging(f"under action {action}, one gets a certain key", "another")
 
     def _walk(self, top: Any) -> None:
         """Play whole episodes with no copying. That shows a limit of its own, and deeper state."""
@@ -248,11 +249,17 @@ class Exploration:
             )
 
     def _check_no_draws(self) -> None:
-        if self.simulator.randomness() != self._before and not toy_text.is_certain(self._bare):
+        if self.simulator.randomness() != self._before and not self._draws_in_vain():
             self._refuse(
                 "its step draws random numbers, and only a deterministic simulator can be "
                 "tabulated. Describe its rules with MDP.from_function"
             )
+
+    def _draws_in_vain(self) -> bool:
+        """Whether it draws each outcome from a list of one, and no wrapper has a say in it."""
+        relabelling = gym.RewardWrapper, gym.ObservationWrapper
+        wrappers = self._whole.layers[:-1]
+        return all(isinstance(w, relabelling) for w in wrappers) and toy_text.is_certain(self._bare)
 
     def _refuse_merging(self, one: str, other: str) -> None:
         self._check_no_draws()

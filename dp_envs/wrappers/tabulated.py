@@ -45,7 +45,7 @@ class Tabulated(Tabulating, gym.utils.RecordConstructorArgs):
     """
 
     def __init__(
-        self, env: Env, *, seed: int, key: Key | None = None, max_states: int = 1_000_000
+        self, env: Env, *, seed: int, key: Key | None = None, max_states: int = 250_000
     ) -> None:
         if not isinstance(env, gym.Env) or not (actions := own_numbers(env, "action")):
             found = getattr(env, "action_space", env)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from dp_envs import MDP
+from dp_envs.interop import toy_text
 from dp_envs.interop.environment import Env, StateReader, own_numbers, time_limit
 from dp_envs.interop.interface import Interface, observation_key
 from dp_envs.support.arrays import Flags
@@ -54,7 +55,9 @@ def actor_for(env: Env, agent: PolicyLike, rng: np.random.Generator) -> tuple[Ac
     state_of, limit = StateReader(env), time_limit(env)
     mdp = getattr(state_of.layer, "mdp", None)
     if not isinstance(mdp, MDP) and isinstance(agent, Solution) and agent.mdp.interface:
-        return _labelled_actor(env, agent, agent.mdp.interface, rng)
+        if agent.mdp.interface.takes_integers or not toy_text.is_gymnasiums(state_of.layer):
+            return _labelled_actor(env, agent, agent.mdp.interface, rng)
+        mdp = MDP.from_env(state_of.layer)  # Its layout says which action is "left".
     if not isinstance(mdp, MDP) and isinstance(agent, Mapping):
         return _function_actor(
             lambda seen: _looked_up(agent, state_of(seen)), discrete_actions(env), rng

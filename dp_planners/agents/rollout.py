@@ -1,5 +1,6 @@
 """Plays episodes."""
 
+import os
 from collections.abc import Iterator
 from contextlib import AbstractContextManager, closing, nullcontext
 from dataclasses import dataclass, field
@@ -79,8 +80,8 @@ def most_steps(env: Env) -> int:
 
 def playable(env: Env | str | MDP) -> AbstractContextManager[Env]:
     """The environment, or one made from an id or a model and closed afterwards."""
-    if isinstance(env, str | MDP):
-        return closing(make_env(env) if isinstance(env, str) else TabularEnv(env))
+    if isinstance(env, str | os.PathLike | MDP):
+        return closing(TabularEnv(env) if isinstance(env, MDP) else make_env(env))
     if not isinstance(env, gym.Env):
         raise ValueError(f"env must be a single environment, an id or an MDP, not {env!r:.80}")
     return nullcontext(env)

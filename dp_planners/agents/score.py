@@ -4,12 +4,12 @@ from collections.abc import Hashable
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
-from typing import NamedTuple
+from typing import NamedTuple, cast
 
 import gymnasium as gym
 import numpy as np
 
-from dp_envs import MDP
+from dp_envs import MDP, TabularEnv
 from dp_envs.interop.environment import Env, check_clock, name_of, table_owner, time_limit
 from dp_envs.model.view import TableView
 from dp_envs.support import parameters
@@ -95,7 +95,10 @@ class Scorer:
 
     def __init__(self, env: Problem, *, gamma: float | None = None) -> None:
         if not isinstance(env, str | gym.Env):
-            env = as_mdp(env)
+            # An object of old Gym may have a time limit too.
+            limit = time_limit(cast(Env, env))
+            env = TabularEnv(as_mdp(env))
+            env = env if limit is None else gym.wrappers.TimeLimit(env, limit)
         with playable(env) as played:
             self._env: Env = played
             owner = table_owner(played, through_observations=True)

@@ -1,14 +1,13 @@
 """`solve`, `iterate` and `evaluate`."""
 
 from collections.abc import Iterator
-from typing import Literal, TypedDict, Unpack
+from typing import Literal, TypedDict, Unpack, cast
 
-import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
 from dp_envs import MDP
-from dp_envs.interop.environment import time_limit
+from dp_envs.interop.environment import Env, time_limit
 from dp_envs.model import validation
 from dp_envs.support import parameters
 from dp_envs.support.arrays import Floats
@@ -103,7 +102,7 @@ def solve(
         None,
         None,
     ) or criterion != "return"
-    limit = time_limit(problem) if isinstance(problem, gym.Env) else None
+    limit = time_limit(cast(Env, problem))
     if told or limit is None or type(job.planner) is not Auto:
         return job.solution()
     return within_limit(job, limit)

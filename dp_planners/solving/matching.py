@@ -6,27 +6,33 @@ from typing import Any
 import numpy as np
 
 from dp_envs import MDP
-from dp_envs.interop.interface import Interface
+from dp_envs.interop.interface import Interface, observation_key
 from dp_envs.support.arrays import Flags, Ints, offsets, run_numbers, take_runs
 from dp_planners.operators.timetable import Timetable
 
 
 def is_numbered_alike(source: MDP, target: MDP) -> bool:
     """Whether a plan for one may be read by number for the other."""
-    own, other = source.interface, target.interface
-    if own is None or own is other:
+    if source.interface is target.interface:
         return True
-    if other is None:
-        return not own.shows_integers
-    labels = (source.state_labels, target.state_labels), (own.actions, other.actions)
-    return all(first == second for first, second in labels)
+    own, other = ((mdp.state_labels, mdp.action_labels) for mdp in (source, target))
+    is_plain = own == (range(source.n_states), range(source.n_actions))
+    has_words = not _interface(target).takes_integers
+    return own == other or (source.interface is None and is_plain and not has_words)
 
 
 def matched(table: Any, source: MDP, target: MDP) -> Any:
-    """A `played_table` of `source`, for the states of `target` that are observed alike."""
+    """A `played_table` of `source`, for the states of `target` that are observed or named alike."""
     own, other = _interface(source), _interface(target)
-    states = np.array([(own.states_showing(key) or [-1])[0] for key in other.observations])
-    actions = _action_numbers(own, other)
+    states = _places(
+        (other.observations, own.observations), (target.state_labels, source.state_labels)
+    )
+    actions = _places(
+        (own.actions, other.actions),
+        (source.action_labels, target.action_labels),
+        (source.action_labels, target.layout.actions),
+        (source.layout.actions, target.action_labels),
+    )
     used = np.zeros((target.n_states, target.n_actions + 1), bool)  # The last stands for -1.
     first_legal = target.action_mask.argmax(axis=1)
     if isinstance(table, Timetable):
@@ -68,12 +74,27 @@ def _interface(mdp: MDP) -> Interface:
     return mdp.interface or Interface(range(mdp.n_states), range(mdp.n_actions))
 
 
-def _action_numbers(own: Interface, other: Interface) -> Ints:
-    """-1 for an action that the other lacks. Words stand for numbers in their order."""
-    numbers = {action: number for number, action in enumerate(other.actions)}
-    if own.takes_integers != other.takes_integers and len(own.actions) == len(numbers):
-        return np.arange(len(numbers))
-    return np.array([numbers.get(action, -1) for action in own.actions])
+def _places(*spellings: tuple[Sequence[Hashable], Sequence[Hashable]]) -> Ints:
+    """The place of each of one list among another, or -1, by the spelling that matches most.
+
+    They are compared as text, which is all that a file keeps. If none matches, the order counts.
+    """
+    found = []
+    for wanted, known in spellings:
+        places = {_text(key): place for place, key in reversed(list(enumerate(known)))}
+        found.append(np.array([places.get(_text(key), -1) for key in wanted]))
+    best = max(found, key=lambda each: np.count_nonzero(each >= 0))
+    return np.arange(len(known)) if best.max() < 0 and len(best) == len(known) else best
+
+
+def _text(label: object) -> str:
+    """True is written as 1, which it equals."""
+    key = observation_key(label)
+    if isinstance(key, tuple):
+        return (
+            f"({', '.join(repr(each) if isinstance(each, str) else _text(each) for each in key)})"
+        )
+    return str(int(key)) if isinstance(key, int) else str(key)
 
 
 def _refuse_gaps(mdp: MDP, used: Flags, observations: Sequence[Hashable]) -> None:

@@ -161,6 +161,7 @@ def _separator(lines: list[str]) -> str | None:
 def _spreadsheet_rows(lines: list[str], separator: str) -> tuple[str, ...]:
     """A blank cell is floor. But where floor is typed as a dot, blank edges are a margin."""
     numbered = [(number, line) for number, line in enumerate(lines, 1) if line.strip(" ")]
+    numbered = numbered[1:] if numbered[0][1].strip() == f"sep={separator}" else numbered
     grid = []
     for number, line in numbered:
         cells = next(csv.reader([line], delimiter=separator, skipinitialspace=True))
@@ -168,11 +169,11 @@ def _spreadsheet_rows(lines: list[str], separator: str) -> tuple[str, ...]:
         for column, cell in enumerate(grid[-1], 1):
             if len(cell) > 1 or _UNKNOWN.match(cell):
                 raise _unknown(f"line {number}, cell {column}", cells[column - 1])
+    if not any(map(any, grid)):
+        raise ValueError(_EMPTY)
     widths = list(map(len, grid))
     marks = np.array([row + [""] * (max(widths) - len(row)) for row in grid])
     rows, columns = (marks != "").nonzero()
-    if not len(rows):
-        raise ValueError(_EMPTY)
     core = marks[rows.min() : rows.max() + 1, columns.min() : columns.max() + 1]
     if (marks == Cell.FLOOR).any() and (core != "").all():
         return tuple(map("".join, core))

@@ -1,6 +1,5 @@
 """Reads a list of transitions: one row for each state, action and outcome."""
 
-import re
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from dp_envs.layouts.labels import in_order
 from dp_envs.model import validation
+from dp_envs.model.files import slips
 from dp_envs.model.files.cells import Column, read_flags, read_labels, read_numbers
 from dp_envs.model.files.header import EXPECTED, NOTE
 from dp_envs.model.files.sheets import Sheet
@@ -42,7 +42,11 @@ def read_transitions(sheet: Sheet, repairs: Repairs) -> Listed:
         columns["probability"].refuse(int(chances.argmin()), "is negative")
 
     has_rows = np.bincount(sources, minlength=len(state_labels)) > 0
-    _refuse_slips(columns, state_labels, has_rows, sources, choices, targets)
+    typed = (
+        slips.Cells(columns["state"], sources, state_labels),
+        slips.Cells(columns["action"], choices, action_labels),
+    )
+    slips.refuse_lookalikes(*typed, slips.Cells(columns["next_state"], targets, state_labels))
     ends |= ~has_rows[targets]
     without_rows = tuple(state_labels[state] for state in np.flatnonzero(~has_rows).tolist())
     states, (sources, targets) = _in_order(state_labels, sources, targets)
@@ -53,6 +57,10 @@ def read_transitions(sheet: Sheet, repairs: Repairs) -> Listed:
     order = cells.argsort(kind="stable")
     starts = np.flatnonzero(np.diff(cells[order], prepend=-1, append=-1)).astype(np.int32)
     firsts, rewards = order[starts[:-1]], 0 - paid if costs else paid
+    chances = chances[order]
+    with np.errstate(over="ignore"):
+        sums = np.add.reduceat(chances, starts[:-1])
+    slips.refuse_split_pairs(*typed, firsts, sums, repairs.normalize)
 
     def locate(pair: int) -> str:
         place = firsts[pair]
@@ -61,7 +69,7 @@ def read_transitions(sheet: Sheet, repairs: Repairs) -> Listed:
             f"from row {columns['state'].cells.index[place]}"
         )
 
-    entries = Entries(starts, targets[order], chances[order], None, rewards[order], ends[order])
+    entries = Entries(starts, targets[order], chances, None, rewards[order], ends[order])
     size = len(states), len(actions)
     table = read_entries(sources[firsts], choices[firsts], entries, size, locate, repairs)
     return Listed(Labelled(table, states, actions), costs, without_rows)
@@ -113,45 +121,6 @@ def _check_harmless(column: Column, place: int, n_names: int) -> None:
         )
     advice = ". A cell that holds the separator must be in quotes" * (place >= n_names)
     raise InvalidModelError(f"{where}: {cell} is in column {place + 1}, which has no name{advice}")
-
-
-def _refuse_slips(
-    columns: dict[str, Column],
-    labels: list[Hashable],
-    has_rows: Flags,
-    sources: Ints,
-    choices: Ints,
-    targets: Ints,
-) -> None:
-    """A mistyped next state would end the episode, and a mistyped state would lose an action."""
-    is_reached = np.bincount(targets, minlength=len(labels)) > 0
-    if (has_rows & is_reached).all():
-        return
-    spellings: dict[str, int] = {}
-    for state, label in enumerate(labels):
-        if not isinstance(label, str):
-            continue
-        twin = spellings.setdefault(
-            re.sub(r"[.,]0+$", "", " ".join(label.casefold().split())), state
-        )
-        if twin == state:
-            continue
-        if not (has_rows[state] and has_rows[twin]):
-            slip, meant = (twin, state) if has_rows[state] else (state, twin)
-            column, rows, fault = columns["next_state"], targets == slip, "has no rows of its own"
-        elif (
-            is_reached[state] != is_reached[twin]
-            and not np.intersect1d(choices[sources == state], choices[sources == twin]).size
-        ):
-            slip, meant = (twin, state) if is_reached[state] else (state, twin)
-            column, rows, fault = columns["state"], sources == slip, "is never reached"
-        else:
-            continue
-        column.refuse(
-            int(rows.argmax()),
-            f"{fault}, and differs from {labels[meant]!r} only by case or by how it is written. "
-            "Spell them alike, or rename one",
-        )
 
 
 def _in_order(labels: list[Hashable], *columns: Ints) -> tuple[Sequence[Hashable], list[Ints]]:

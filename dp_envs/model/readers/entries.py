@@ -25,8 +25,9 @@ class Repairs:
     zero_rows: ZeroRows = None
 
     def __post_init__(self) -> None:
-        parameters.flag("normalize", self.normalize)
-        parameters.one_of("zero_rows", self.zero_rows, None, "end", "illegal")
+        if self.normalize is not False or self.zero_rows is not None:
+            parameters.flag("normalize", self.normalize)
+            parameters.one_of("zero_rows", self.zero_rows, None, "end", "illegal")
 
 
 class Entries(NamedTuple):

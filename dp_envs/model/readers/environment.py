@@ -28,7 +28,8 @@ def read_environment(
     owner: Any, repairs: Repairs, *, trusting: bool = False
 ) -> tuple[Labelled, Interface | None]:
     """The table of the layer that has one. Unless `trusting`, a doubtful `step` is tried."""
-    if (transitions := arrays.transitions_of(owner)) is not None:
+    is_plain = isinstance(getattr(owner, "P", None), dict)
+    if not is_plain and (transitions := arrays.transitions_of(owner)) is not None:
         read = _read_arrays(owner, transitions, repairs, trusting)
         return read, by_label(read.states, read.actions)
     if hasattr(owner, "P"):

@@ -69,6 +69,10 @@ def read_arrays(
             raise InvalidModelError(f"rewards must have shape {right}, not {wrong}")
         return _read_rows_with_outcome_rewards(states, actions, n_actions, matrix, paid, repairs)
     paid = validation.as_floats("rewards", rewards)
+    if paid.shape == (n_actions, n_states) != (n_states, n_actions):
+        raise InvalidModelError(
+            f"rewards must have shape {paid.shape[::-1]}, by state and then action: transpose them"
+        )
     validation.check_shape(
         "rewards", paid, (n_states, n_actions), (n_states,), _as_given(shape, given_axis)
     )

@@ -77,9 +77,9 @@ def _read_labelled(table: NestedTable, repairs: Repairs, own_actions: range | No
                 ]
             except NOT_NUMBERS:
                 raise outcome_lists.malformed(place, outcomes) from None
-            for _, label, _, ends in listed:
+            for chance, label, _, ends in listed:
                 if label not in known:
-                    if not ends:
+                    if not ends and chance != 0:
                         raise InvalidModelError(
                             f"{place}: next state {label!r} is out of range: the table has no such "
                             "state. If the episode ends there, give it an entry with no actions"
@@ -121,8 +121,8 @@ def _is_keyed_by_pair(table: Mapping[Any, Any]) -> bool:
 
 
 def _by_action(state: Hashable, entry: object) -> dict[Any, Any]:
-    if isinstance(entry, Mapping):
-        return dict(entry)
+    if entry is None or isinstance(entry, Mapping):
+        return dict(entry or {})
     if isinstance(entry, _LISTS):
         return dict(enumerate(entry))
     raise InvalidModelError(f"state {state!r}: expected a dict or a list of actions, not {entry!r}")

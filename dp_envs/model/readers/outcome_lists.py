@@ -78,7 +78,7 @@ def read_numbers(
     locate: Locate,
     repairs: Repairs,
 ) -> Table:
-    """`numbers` holds `lengths` outcomes for each pair in turn. None marks an illegal action."""
+    """`numbers` holds `lengths` outcomes for each pair in turn. A pair with none is illegal."""
     legal = lengths.nonzero()[0]
     probabilities, next_states, rewards, flags = numbers.T.copy()
     terminated = flags != 0
@@ -89,11 +89,10 @@ def read_numbers(
             f"{place}: terminated must be True or False, not {flags[entry]:g}; "
             f"an outcome is {OUTCOME_FORM}"
         )
-    starts = offsets(lengths[legal])
-    entries = Entries(starts, next_states, probabilities, None, rewards, terminated)
-    return read_entries(
-        states[legal], actions[legal], entries, size, lambda row: locate(legal[row]), repairs
-    )
+    if len(legal) < len(lengths):
+        states, actions, lengths = states[legal], actions[legal], lengths[legal]
+    entries = Entries(offsets(lengths), next_states, probabilities, None, rewards, terminated)
+    return read_entries(states, actions, entries, size, lambda row: locate(legal[row]), repairs)
 
 
 def as_numbers(outcomes: Iterable[Any]) -> Floats:
@@ -102,7 +101,10 @@ def as_numbers(outcomes: Iterable[Any]) -> Floats:
 
 
 def malformed(place: str, outcomes: object) -> InvalidModelError:
-    return InvalidModelError(f"{place}: expected a list of {OUTCOME_FORM}, not {outcomes!r:.200}")
+    advice = ". For matrices, use MDP.from_arrays" if isinstance(outcomes, np.ndarray) else ""
+    return InvalidModelError(
+        f"{place}: expected a list of {OUTCOME_FORM}, not {outcomes!r:.200}{advice}"
+    )
 
 
 def lengths_of(items: Sequence[Sized]) -> Ints:

@@ -1,6 +1,8 @@
 """Plays an environment whose `step` may not follow its table, and refuses it if it does not."""
 
 from collections import defaultdict
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -24,8 +26,7 @@ def check_step(
     owner: Any, table: Table, interface: Interface | None, *, may_truncate: bool = False
 ) -> None:
     """Try every pair where the state can be set, and whole episodes, in which history shows."""
-    with Simulator(list(layers(owner))).borrowed() as env:
-        trial = _Trial(env, table, interface)
+    with _tried(owner, table, interface) as trial:
         trial.play_every_pair()
         trial.play_episodes()
     if found := find_departures(table, trial.played, None, []):
@@ -44,10 +45,22 @@ def check_step(
 def starts_as_declared(
     owner: Any, table: Table, interface: Interface | None, start: ArrayLike
 ) -> bool:
-    with Simulator(list(layers(owner))).borrowed() as env:
-        trial = _Trial(env, table, interface)
+    with _tried(owner, table, interface) as trial:
         starts = [trial.reset() for _ in range(_RESETS)]
     return not find_departures(table, {}, start, starts)
+
+
+@contextmanager
+def _tried(owner: Any, table: Table, interface: Interface | None) -> Iterator["_Trial"]:
+    try:
+        with Simulator(list(layers(owner))).borrowed() as env:
+            yield _Trial(env, table, interface)
+    except Exception as error:  # It is other people's code.
+        raise InvalidModelError(
+            f"{name_of(owner)} was played to see if it follows its table, and raised "
+            f"{type(error).__name__}: {error}. To solve the table alone, pass it to MDP.from_table "
+            "or MDP.from_arrays"
+        ) from error
 
 
 class _Trial:

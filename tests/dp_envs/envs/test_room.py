@@ -26,6 +26,7 @@ TYPED = {
     "tabs, with a margin": "\tS\t.\t.\tR\t\n\t.\t#\t.\t.\n\tC\t.\t.\t.\n\t\t\n",
     "blank cells between tabs": "S\t\t\tR\r\n\t#\t\t\r\nC\t\t\t\r\n",
     "blank cells between commas": "S,,,R\n,#,,\nC,,,\n",
+    "separator line": "sep=;\nS;;;R\n;#;;\nC;;;\n",
     "quotes and semicolons": '"s"; ""; ""; "r"\n;#;;\nc;.;;\n\n',
     "everything": "\ufeff\r\n  s . . r \r\n  . # . .\r\n  c . . .\r\n\r\n",
 }

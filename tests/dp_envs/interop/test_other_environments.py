@@ -81,6 +81,11 @@ def test_a_harmless_override_is_solved_and_left_as_it_was(base, capsys):
     assert env.step(1)[:3] == plain.step(1)[:3]
 
 
+def test_a_step_that_cannot_be_played_gets_advice():
+    with pytest.raises(InvalidModelError, match=r"raised ValueError.*MDP\.from_table"):
+        dp.solve(overriding(FrozenLakeEnv, lambda env, step, action: step(action)[:4]))
+
+
 def test_a_start_that_reset_ignores_is_not_reported():
     class Elsewhere(FrozenLakeEnv):
         def reset(self, **options):
@@ -109,6 +114,8 @@ def test_an_object_of_old_gym_is_read_with_its_start():
     time_limit = type("TimeLimit", (OldWrapper,), {"__module__": "gym.wrappers.time_limit"})
     for env in Old(), time_limit(Old()):
         assert dp.solve(env).expected_return == pytest.approx(4.5)
+    env._max_episode_steps = 1
+    assert dp.solve(env).expected_return == dp.score(env, "uniform").optimal_return == 2
     with pytest.raises(InvalidModelError, match="the wrapper OldWrapper"):
         dp.solve(OldWrapper(Old()))
 

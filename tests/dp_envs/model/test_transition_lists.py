@@ -146,6 +146,16 @@ def test_every_frame_gives_the_same_model(change):
     assert_is_the_sample(MDP.from_frame(change(pd.DataFrame(ROWS, columns=HEADER))))
 
 
+def test_states_that_differ_by_case_are_distinct_if_each_has_its_rows(path):
+    mdp = load(path, text([HEADER, ["A", "go", "a", 1, 1], ["a", "go", "end", 1, 2]]))
+    assert dp.solve(mdp).values == pytest.approx([3, 2, 0])
+
+
+def test_normalising_does_not_hide_a_slip(path):
+    with pytest.raises(InvalidModelError, match="'Wait' looks like a slip"):
+        load(path, CLEAN.replace("wait,007", "Wait,007"), normalize=True)
+
+
 def test_a_frame_keeps_tuples_as_labels():
     frame = pd.DataFrame([[(0, 0), True, (0, 1), 1, 2]], columns=HEADER)
     assert dp.solve(frame).value_of((0, 0)) == pytest.approx(2)
@@ -186,6 +196,8 @@ def test_integers_keep_their_numbers_or_go_by_label(path):
         (CLEAN.replace("wait,NA", "wait,Na"), "row 2, .*'Na' has no rows .* 'NA' only by case"),
         (CLEAN.replace("NA,sell", "na,sell"), "row 4, .*'na' is never reached"),
         (CLEAN.replace("sell", "se\0ll"), "line 4 holds bytes that are not text"),
+        (CLEAN.replace("wait,007", "wiat,007"), "row 3, .*'wiat' looks like a slip for 'wait'"),
+        (CLEAN.replace("NA,wait,007", "na,wait,007"), "row 3, .*'na' looks like a slip for 'NA'"),
         (BODY, "no header row"),
         ("", "no header row"),
         (text([HEADER]), "no transitions"),

@@ -155,7 +155,7 @@ def whole_key(env):
 
 
 def test_a_counter_needs_a_key_or_a_limit():
-    with pytest.raises(InvalidModelError, match=r"no end to its states.*key="):
+    with pytest.raises(InvalidModelError, match=r"no end to them.*key="):
         Tabulated(Counting(), seed=0)
     assert dp.solve(Tabulated(Counting(), seed=0, key=whole_key)).expected_return == 10
     assert dp.solve(Tabulated(gym.wrappers.TimeLimit(Counting(), 3), seed=0)).expected_return == 1
@@ -216,6 +216,8 @@ def test_real_environments_that_draw_are_refused(name):
 def test_wrappers_are_tabulated_with_the_environment():
     env = gym.wrappers.TransformReward(gym.make(CLIFF_WALKING), lambda reward: 2 * reward)
     assert dp.solve(Tabulated(env, seed=0)).expected_return == pytest.approx(-26)
+    with pytest.raises(InvalidModelError, match="draws random numbers"):
+        Tabulated(gym.wrappers.StickyAction(env, 1e-9), seed=0)
 
 
 def test_a_step_that_leaves_the_table_raises():

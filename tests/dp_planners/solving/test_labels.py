@@ -115,6 +115,22 @@ def test_a_plan_for_a_time_limit_or_at_random_is_carried_over_by_label():
         assert dp.evaluate(other, uniform).expected_return == pytest.approx(uniform.expected_return)
 
 
+@pytest.mark.parametrize("name", ["SweepRobotStochastic-v0", "FrozenLake-v1", "Blackjack-v1"])
+def test_a_plan_from_a_shuffled_file_is_matched_by_name(name, tmp_path):
+    env = gym.make(name, max_episode_steps=-1)
+    mdp = MDP.from_env(env)
+    frame = mdp.replace(action_labels=mdp.layout.actions).to_frame()
+    frame.iloc[::-1].to_csv(path := tmp_path / "model.csv", index=False)
+    plan = dp.solve(path, gamma=0.9)
+    assert dp.score(env, plan, gamma=0.9).regret == pytest.approx(0, abs=1e-6)
+    assert dp.evaluate(path, dp.solve(env, gamma=0.9), gamma=0.9).values == pytest.approx(
+        plan.values, abs=1e-5
+    )
+    if name != "Blackjack-v1":
+        (episode,) = dp.rollout(env, plan, seed=0)
+        assert dp.solve(env, gamma=0.9).optimal_actions[episode.states[:-1], episode.actions].all()
+
+
 def test_a_plan_that_lacks_a_state_within_reach_is_refused():
     env = Line(0, 0, "keyed")
     plan = dp.solve(MDP.from_function(env.rules, [3], [2]))

@@ -209,3 +209,9 @@ def test_what_cannot_be_saved_is_refused(path):
     with pytest.raises(ValueError, match=r"must end in \.csv"):
         dense().save(path.with_suffix(".pkl"))
     assert not list(path.parent.iterdir())
+
+
+def test_new_labels_let_a_model_of_objects_be_saved(path):
+    mdp = MDP.from_function(lambda s, a: [(1, s, 1, True)], [object()], [object()])
+    mdp.replace(state_labels=["here"], action_labels=["stop"]).save(path)
+    assert dp.solve(path)("here") == "stop"

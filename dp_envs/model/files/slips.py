@@ -1,0 +1,90 @@
+"""Finds mistyped labels, which would otherwise end an episode or split a state in two."""
+
+import re
+import unicodedata
+from collections.abc import Hashable
+from difflib import SequenceMatcher
+from typing import NamedTuple
+
+import numpy as np
+
+from dp_envs.model.files.cells import Column
+from dp_envs.support.arrays import Floats, Ints
+
+_ROUGHLY = 1e-3
+_LEAST_LIKENESS = 0.5
+_MOST_PAIRS_COMPARED = 20
+_ADVICE = "Spell them alike, or rename one"
+
+
+class Cells(NamedTuple):
+    """A column, and each of its cells' place among the labels."""
+
+    column: Column
+    numbers: Ints
+    labels: list[Hashable]
+
+    def refuse(self, label: int, fault: str) -> None:
+        self.column.refuse(int((self.numbers == label).argmax()), f"{fault}. {_ADVICE}")
+
+
+def refuse_lookalikes(states: Cells, actions: Cells, targets: Cells) -> None:
+    """Of two states that are spelled nearly alike, neither may be idle."""
+    labels = states.labels
+    has_rows, is_reached = (
+        np.bincount(each.numbers, minlength=len(labels)) > 0 for each in (states, targets)
+    )
+    if (has_rows & is_reached).all():
+        return
+    spellings: dict[str, int] = {}
+    for state, label in enumerate(labels):
+        twin = spellings.setdefault(_spelling(label), state) if isinstance(label, str) else state
+        if twin == state:
+            continue
+        if not (has_rows[state] and has_rows[twin]):
+            slip, meant = (twin, state) if has_rows[state] else (state, twin)
+            targets.refuse(slip, f"has no rows of its own, and {_differs(labels[meant])}")
+        offered = (actions.numbers[states.numbers == each] for each in (state, twin))
+        if is_reached[state] != is_reached[twin] and not np.intersect1d(*offered).size:
+            slip, meant = (twin, state) if is_reached[state] else (state, twin)
+            states.refuse(slip, f"is never reached, and {_differs(labels[meant])}")
+
+
+def refuse_split_pairs(
+    states: Cells, actions: Cells, firsts: Ints, sums: Floats, normalize: bool
+) -> None:
+    """Two pairs with like labels and probabilities that sum to 1 only together are one pair.
+
+    `firsts` holds a row of each pair. If rows may be rough, the likeness must be close.
+    """
+    short = np.flatnonzero((sums > 0) & (sums < 1 - _ROUGHLY))
+    rows, sums = firsts[short], sums[short]
+    for row, total in zip(rows[:_MOST_PAIRS_COMPARED], sums, strict=False):
+        completes = np.abs(sums + total - 1) < _ROUGHLY
+        for same, other in (states, actions), (actions, states):
+            matches = rows[completes & (same.numbers[rows] == same.numbers[row]) & (rows != row)]
+            for match in matches[:_MOST_PAIRS_COMPARED]:
+                numbers = other.numbers[[row, match]].tolist()
+                slip, meant = sorted(numbers, key=np.bincount(other.numbers).item)
+                if _are_alike(other.labels[slip], other.labels[meant], normalize):
+                    other.refuse(
+                        slip,
+                        f"looks like a slip for {other.labels[meant]!r}, since their "
+                        "probabilities sum to 1 only together",
+                    )
+
+
+def _are_alike(first: Hashable, second: Hashable, closely: bool) -> bool:
+    if not (isinstance(first, str) and isinstance(second, str)):
+        return False
+    likeness = SequenceMatcher(None, _spelling(first), _spelling(second)).ratio()
+    return likeness == 1 if closely else likeness >= _LEAST_LIKENESS
+
+
+def _spelling(label: str) -> str:
+    words = unicodedata.normalize("NFKC", label).casefold().split()
+    return re.sub(r"(?<=\w)[.,]0*$", "", " ".join(words))
+
+
+def _differs(label: Hashable) -> str:
+    return f"differs from {label!r} only by case or by how it is written"
