@@ -35,7 +35,8 @@ from dp_planners.solving.solution import Solution
 
 if TYPE_CHECKING:
     from dp_planners.viewer.drawing.playback import play
-    from dp_planners.viewer.drawing.plots import plot, plot_policies, record
+    from dp_planners.viewer.drawing.plots import plot, plot_policies
+    from dp_planners.viewer.drawing.recording import record
     from dp_planners.viewer.explorer.window import explore
     from dp_planners.viewer.text.comparison import compare
     from dp_planners.viewer.text.tables import describe
@@ -94,7 +95,7 @@ __all__ = [
     "trace",
 ]
 
-# Imported on first use, so that planning never waits for pygame.
+# Imported on first use, so that planning never waits for pygame or matplotlib.
 _VIEWER = {
     "compare": "text.comparison",
     "describe": "text.tables",
@@ -102,7 +103,7 @@ _VIEWER = {
     "play": "drawing.playback",
     "plot": "drawing.plots",
     "plot_policies": "drawing.plots",
-    "record": "drawing.plots",
+    "record": "drawing.recording",
     "trace": "text.traces",
 }
 

@@ -6,7 +6,10 @@ from pathlib import Path
 from PIL import Image
 
 import dp_planners as dp
+from dp_envs.rendering.canvas import Canvas
 from dp_planners.viewer.drawing.images import to_image
+from dp_planners.viewer.explorer.controls import SIZE
+from dp_planners.viewer.explorer.screen import draw_screen
 from dp_planners.viewer.explorer.session import Session
 from dp_planners.viewer.explorer.window import Explorer
 
@@ -20,13 +23,15 @@ def explorer() -> Image.Image:
     while shown.session.planning.busy:
         shown.update(0)
     shown.close()
-    return to_image(shown.window.surface)
+    draw_screen(shown.controls, surface := Canvas(SIZE))
+    return to_image(surface)
 
 
 def main() -> None:
     pictures = {
         "explorer": explorer(),
         "robot_q": dp.plot("SweepRobot-v0", q=True),
+        "blackjack": dp.plot("Blackjack-v1"),
         "gambler_plan": dp.plot("CoinGambler-v0"),
         "rental_policies": dp.plot_policies("CarRental-v0"),
     }

@@ -2,7 +2,7 @@
 
 from bisect import bisect
 from collections.abc import Hashable, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING, Any, TypedDict
 
@@ -212,7 +212,7 @@ class TabularEnv(gym.Env[Any, Any]):
 
         if self._window is None:
             self._window = Window(self.scene.size, self.mdp.layout.title)
-        self.scene.draw(self._window.surface, moment)
+        self._window.paint(partial(self.scene.draw, moment=moment))
         self._window.show(1 / self.metadata["render_fps"])
         self.window_closed = self._window.closed
 

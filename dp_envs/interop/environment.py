@@ -10,7 +10,9 @@ from numpy.typing import ArrayLike
 
 from dp_envs.interop import arrays, blackjack, toy_text
 from dp_envs.interop.interface import Interface, observation_key
+from dp_envs.layouts.labels import is_integer
 from dp_envs.layouts.layout import Layout
+from dp_envs.layouts.shaped import ShapedLayout
 from dp_envs.support import parameters
 from dp_envs.support.errors import InvalidModelError
 
@@ -206,6 +208,11 @@ def layout_of(env: Env, states: Sequence[Hashable], actions: Sequence[Hashable])
     known = toy_text.layout(bare, title) or getattr(getattr(bare, "mdp", None), "layout", None)
     if isinstance(known, Layout) and known.size == (len(states), len(actions)):
         return known
+    shape = getattr(bare, "nrow", None), getattr(bare, "ncol", None)
+    if states == range(len(states)) and all(map(is_integer, shape)):
+        rows, columns = (int(side or 0) for side in shape)
+        if rows > 0 and rows * columns == len(states):
+            return ShapedLayout(title, states, actions, (rows, columns))
     return Layout(title, states, actions)
 
 

@@ -20,9 +20,9 @@ _LAKE_MARKS = bytes(
     code if chr(code) in (Cell.START, Landmark.GOAL, Landmark.HOLE) else ord(Cell.FLOOR)
     for code in range(256)
 )
-_TAXI_ACTIONS = ("south", "north", "east", "west", "pick up", "drop off")
-_TAXI_STATES = Coordinates((5, 5, 5, 4))
-_TAXI_PLACES = "RGYBT"  # The four stands, and the taxi itself.
+TAXI_ACTIONS = ("south", "north", "east", "west", "pick up", "drop off")
+TAXI_STATES = Coordinates((5, 5, 5, 4))
+TAXI_PLACES = "RGYBT"  # The four stands, and the taxi itself.
 
 
 def registered_ids() -> list[str]:
@@ -85,15 +85,15 @@ def _cliff_walking(env: Any, title: str) -> Layout:
 
 def _taxi(env: Any, title: str) -> Layout:
     # Decoding and naming every state would add half to the time of reading the table.
-    usual = env.observation_space.n == len(_TAXI_STATES)
-    states = _taxi_names(_TAXI_STATES if usual else tuple(coordinates(env) or ()))
-    return Layout(title, states, _TAXI_ACTIONS, state_heading="# (row,col) from>to")
+    usual = env.observation_space.n == len(TAXI_STATES)
+    states = _taxi_names(TAXI_STATES if usual else tuple(coordinates(env) or ()))
+    return Layout(title, states, TAXI_ACTIONS, state_heading="# (row,col) from>to")
 
 
 @lru_cache(maxsize=1)
 def _taxi_names(states: Sequence[tuple[int, ...]]) -> tuple[str, ...]:
     return tuple(
-        f"{state} ({row},{column}) {_TAXI_PLACES[rider]}>{_TAXI_PLACES[goal]}"
+        f"{state} ({row},{column}) {TAXI_PLACES[rider]}>{TAXI_PLACES[goal]}"
         for state, (row, column, rider, goal) in enumerate(states)
     )
 

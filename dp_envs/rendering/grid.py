@@ -5,6 +5,7 @@ import pygame
 from numpy.typing import ArrayLike
 from pygame import Rect, Surface
 
+from dp_envs.rendering.canvas import in_pixels
 from dp_envs.rendering.palette import LINE, Colour
 from dp_envs.rendering.shapes import Point
 
@@ -52,11 +53,12 @@ class Grid:
     def fill(self, surface: Surface, colours: ArrayLike) -> None:
         """Colour every cell on `surface` at once, from `colours` of shape (states, 3)."""
         pixels = np.asarray(colours, np.uint8).reshape(*self.shape, 3)[::-1].swapaxes(0, 1)
-        for axis, length in enumerate(self.rect.size):
+        place = in_pixels(surface, self.rect)
+        for axis, length in enumerate(place.size):
             if length > pixels.shape[axis]:
                 pixels = pixels.take(np.arange(length) * pixels.shape[axis] // length, axis)
         image = pygame.surfarray.make_surface(pixels)
-        surface.blit(pygame.transform.smoothscale(image, self.rect.size), self.rect)
+        surface.blit(pygame.transform.smoothscale(image, place.size), place)
 
     def draw_lines(self, surface: Surface, colour: Colour = LINE) -> None:
         """Rule the cells on `surface` in `colour`, unless they are too small for it."""

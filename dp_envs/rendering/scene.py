@@ -2,7 +2,6 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from functools import cached_property
 from typing import Generic, TypeVar
 
 import numpy as np
@@ -12,6 +11,7 @@ from pygame import Rect, Surface
 
 from dp_envs.layouts.moment import Moment
 from dp_envs.narration.narrator import Narrator
+from dp_envs.rendering.canvas import Canvas, scale_of
 from dp_envs.rendering.palette import INK, LINE, PAPER, WHITE
 from dp_envs.rendering.text import draw_text
 
@@ -45,6 +45,7 @@ class Scene(ABC, Generic[Teller]):
 
     def __init__(self, narrator: Teller) -> None:
         self.narrator = narrator
+        self._backdrop: Canvas | None = None
 
     def draw(self, surface: Surface, moment: Moment, overlay: Overlay | None = None) -> None:
         """Draw at a surface's top left.
@@ -54,7 +55,7 @@ class Scene(ABC, Generic[Teller]):
             moment: What to show.
             overlay: A function of the surface. It draws over the scenery and under what moves.
         """
-        surface.blit(self._background)
+        surface.blit(self._background(scale_of(surface)))
         if overlay is not None:
             overlay(surface)
         self._draw_moment(surface, moment)
@@ -75,9 +76,10 @@ class Scene(ABC, Generic[Teller]):
         self.draw(surface, moment, overlay)
         return to_array(surface)
 
-    @cached_property
-    def _background(self) -> Surface:
-        surface = Surface(self.size, depth=32)
+    def _background(self, scale: float) -> Surface:
+        if self._backdrop is not None and self._backdrop.scale == scale:
+            return self._backdrop
+        surface = self._backdrop = Canvas(self.size, scale)
         surface.fill(PAPER)
         surface.fill(INK, (0, 656, self.size[0], 64))
         title = self.narrator.mdp.layout.title

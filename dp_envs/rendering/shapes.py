@@ -8,12 +8,15 @@ from typing import Any, Concatenate, ParamSpec
 import pygame
 from pygame import Rect, Surface, Vector2
 
+from dp_envs.rendering.canvas import in_pixels
 from dp_envs.rendering.palette import Colour
 
 Point = Sequence[float]
+Polygon = tuple[Colour, list[tuple[float, float]]]
 Details = ParamSpec("Details")
 
 _MAGNIFICATION = 4
+_painters: dict[Callable[..., None], Callable[..., None]] = {}
 
 
 class Pen:
@@ -62,6 +65,33 @@ class Pen:
         return Rect(self._point(area[:2]), self._point(area[2:]))
 
 
+class _Tracer(Pen):
+    """Notes down the outline of each shape."""
+
+    def __init__(self) -> None:
+        self.polygons: list[Polygon] = []
+
+    def box(self, colour: Colour, area: Point, radius: float = 0.0) -> None:
+        radius = min(radius, area[2] / 2, area[3] / 2)
+        self._rounded(colour, area, radius, radius)
+
+    def oval(self, colour: Colour, area: Point) -> None:
+        self._rounded(colour, area, area[2] / 2, area[3] / 2)
+
+    def polygon(self, colour: Colour, points: Iterable[Point | Vector2]) -> None:
+        self.polygons.append((colour, [(point[0], point[1]) for point in points]))
+
+    def _rounded(self, colour: Colour, area: Point, across: float, down: float) -> None:
+        left, top, width, height = area
+        points = []
+        for quarter, (right, low) in enumerate(((1, 1), (0, 1), (0, 0), (1, 0))):
+            x, y = left + across + right * (width - 2 * across), top + down
+            y += low * (height - 2 * down)
+            turns = (Vector2(1, 0).rotate(90 * quarter + angle) for angle in range(0, 91, 10))
+            points += [(x + across * turn.x, y + down * turn.y) for turn in turns]
+        self.polygon(colour, points)
+
+
 def sprite(
     paint: Callable[Concatenate[Pen, Details], None],
 ) -> Callable[Concatenate[Surface, Rect, Details], None]:
@@ -80,12 +110,20 @@ def sprite(
     def draw(
         surface: Surface, rect: Rect, /, *details: Details.args, **named: Details.kwargs
     ) -> None:
+        rect = in_pixels(surface, rect)
         if rect.width > 0 and rect.height > 0:
             image = picture(rect.size, *details, **named)  # type: ignore[arg-type]
             surface.blit(image, rect, special_flags=pygame.BLEND_PREMULTIPLIED)
 
     draw.__name__, draw.__doc__ = paint.__name__, paint.__doc__
+    _painters[draw] = paint
     return draw
+
+
+def polygons_of(drawn: Callable[..., None], *details: object) -> list[Polygon]:
+    """A sprite with these details, as filled shapes on the unit square, for vector pictures."""
+    _painters[drawn](tracer := _Tracer(), *details)
+    return tracer.polygons
 
 
 def square(centre: Point, side: float) -> Rect:
@@ -105,8 +143,8 @@ def draw_panel(surface: Surface, rect: Rect, colour: Colour, radius: int = 14) -
     for corner in ("topleft", "topright", "bottomleft", "bottomright"):
         place = {corner: getattr(rect, corner)}
         _disc(surface, Rect(0, 0, 2 * radius, 2 * radius).move_to(**place), colour)
-    pygame.draw.rect(surface, colour, rect.inflate(-2 * radius, 0))
-    pygame.draw.rect(surface, colour, rect.inflate(0, -2 * radius))
+    for band in rect.inflate(-2 * radius, 0), rect.inflate(0, -2 * radius):
+        pygame.draw.rect(surface, colour, in_pixels(surface, band))
 
 
 def draw_arrow(

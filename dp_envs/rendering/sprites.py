@@ -181,3 +181,10 @@ def cliff(pen: Pen) -> None:
     pen.box(INK, (0, 0, 1, 1))
     crags = [(1, 0.3), (0.84, 0.62), (0.66, 0.28), (0.45, 0.78), (0.24, 0.34), (0.12, 0.5)]
     pen.polygon(MUTED, [(0, 0), (1, 0), *crags, (0, 0.3)])
+
+
+@sprite
+def passenger(pen: Pen) -> None:
+    """Someone waiting."""
+    pen.disc(VERMILION, (0.5, 0.26), 0.17)
+    pen.box(VERMILION, (0.24, 0.47, 0.52, 0.43), 0.16)

@@ -4,11 +4,13 @@ import os
 import sys
 import time
 from collections import deque
+from collections.abc import Callable
 from weakref import WeakSet
 
 import pygame
 from pygame import Event, Rect, Surface, Vector2
 
+from dp_envs.rendering.canvas import Canvas, scale_of
 from dp_envs.rendering.palette import INK
 
 _POLL_SECONDS = 0.01
@@ -30,18 +32,20 @@ def has_display() -> bool:
 
 
 class Window:
-    """Draw on `surface`, then call `show`. Esc and the close button close the window.
+    """Call `paint` or draw on `surface`, then call `show`. Esc and the close button close it.
 
-    The user may resize it, or press F for the full screen. `surface` keeps its size and is
-    scaled to fit, and the pointer's positions are given on `surface`.
+    The user may resize it, or press F for the full screen. What `paint` drew is then drawn again,
+    sharp; anything else is scaled to fit. The pointer's positions are in the units of `size`.
 
     Args:
-        size: The width and height of `surface`.
+        size: The picture's width and height.
         title: What the window's bar says.
     """
 
     def __init__(self, size: tuple[int, int], title: str) -> None:
         self.surface = Surface(size, depth=32)
+        self._picture = Rect((0, 0), size)
+        self._painter: Callable[[Surface], object] | None = None
         self._title, self._full_screen = title, False
         self._native: pygame.Window | None = self._open_native()
         self._unread: deque[Event] = deque(maxlen=_MOST_UNREAD_EVENTS)
@@ -51,6 +55,13 @@ class Window:
     def closed(self) -> bool:
         """Whether the user or `close` has closed it."""
         return self not in _open_windows
+
+    def paint(self, painter: Callable[[Surface], object]) -> None:
+        """Have `painter` draw on `surface` with this package's parts, at the window's own scale."""
+        self._painter = painter
+        if (scale := self._scale()) != scale_of(self.surface):
+            self.surface = Canvas(self._picture.size, scale)
+        painter(self.surface)
 
     def show(self, seconds: float = 0.0) -> None:
         """Put `surface` on the screen, and keep it there for `seconds` unless it is closed."""
@@ -79,7 +90,7 @@ class Window:
     def _open_native(self) -> pygame.Window:
         _start_video()
         pygame.register_quit(_drop_natives)
-        picture = self.surface.get_rect()
+        picture = self._picture
         desktop = Rect((0, 0), pygame.display.get_desktop_sizes()[0])
         size = picture.size if desktop.contains(picture) else picture.fit(desktop).size
         self._full_screen = False
@@ -90,15 +101,22 @@ class Window:
             self._native.destroy()
             self._native = None
 
+    def _scale(self) -> float:
+        if self._native is None or not pygame.display.get_init():
+            return scale_of(self.surface)
+        width, height = self._native.size
+        return min(width / self._picture.width, height / self._picture.height)
+
     def _present(self) -> None:
         if not self.closed:
             self._native = self._native or self._open_native()
+            if self._painter is not None and self._scale() != scale_of(self.surface):
+                self.paint(self._painter)
             screen, picture = self._native.get_surface(), self.surface
-            place = picture.get_rect().fit(screen.get_rect())
-            if screen.size != picture.size:
-                screen.fill(INK)
-                picture = pygame.transform.smoothscale(picture, place.size)
-            screen.blit(picture, place)
+            if self._scale() != scale_of(picture):
+                picture = pygame.transform.smoothscale_by(picture, self._scale())
+            screen.fill(INK)
+            screen.blit(picture, picture.get_rect(center=screen.get_rect().center))
             self._native.flip()
 
     def _switch_full_screen(self) -> None:
@@ -112,8 +130,8 @@ class Window:
     def _on_surface(self, event: Event) -> Event:
         if not (hasattr(event, "pos") and (native := getattr(event, "window", None))):
             return event
-        place = self.surface.get_rect().fit(Rect((0, 0), native.size))
-        x, y = (Vector2(event.pos) - place.topleft) * self.surface.width / max(place.width, 1)
+        place = self._picture.fit(Rect((0, 0), native.size))
+        x, y = (Vector2(event.pos) - place.topleft) * self._picture.width / max(place.width, 1)
         return Event(event.type, event.dict | {"pos": (int(x), int(y))})
 
     def _receive(self, event: Event) -> None:

@@ -1,4 +1,4 @@
-"""Solutions for people: tables in `text`, pictures in `drawing`, and the window in `explorer`.
+"""Solutions for people: tables in `text`, `figures`, their files in `drawing`, and the `explorer`.
 
-`content` holds what they all show. Only `drawing` and `explorer` import pygame.
+`content` holds what they all show. It and `text` import neither pygame nor matplotlib.
 """

@@ -7,6 +7,7 @@ import numpy as np
 
 from dp_envs import MDP
 from dp_envs.support.arrays import Floats
+from dp_planners.solving.solution import Solution
 
 
 class Term(NamedTuple):
@@ -43,3 +44,18 @@ def backup_of(
             terms.append(Term(chance, next_state, reward, later, amount))
         backups.append(ActionBackup(action, terms, sum(term.amount for term in terms) - gain))
     return backups
+
+
+def worth(solution: Solution, state: int, totals: Floats) -> float:
+    """A state's value from its legal actions' `totals`: their best, or a given policy's mean."""
+    if not solution.evaluated:
+        return float(totals.min() if solution.minimize else totals.max())
+    weights = solution.at_start(solution.action_probabilities)[state]
+    weights = weights[solution.mdp.action_mask[state]]
+    return float(totals[weights > 0] @ weights[weights > 0])
+
+
+def is_dead_end(mdp: MDP, state: int) -> bool:
+    """Whether nothing ever happens in `state`, as in a wall or after the end of the game."""
+    rows = (mdp.P[state][action] for action in np.flatnonzero(mdp.action_mask[state]).tolist())
+    return all(there == state and not reward for row in rows for _, there, reward, _ in row)

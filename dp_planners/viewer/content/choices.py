@@ -17,7 +17,9 @@ from dp_planners.planners.base import Planner, PolicyLike
 from dp_planners.planners.policy_evaluation import PolicyEvaluation
 from dp_planners.planners.registry import as_planner
 from dp_planners.solving.problems import Problem, as_mdp, make_env
+from dp_planners.viewer.content.backup import is_dead_end
 
+_MOST_STATES_SIFTED = 20_000
 EVALUATION = "policy_evaluation"
 TEXTBOOK_PLANNER = "value_iteration"
 
@@ -55,6 +57,14 @@ def _with_limit(env: Env, limit: int) -> Env:
         env = copy(env)
         env.env = inner
     return env
+
+
+def with_live_start(env: Env) -> Env:
+    """For a model that names no start, one that starts anywhere but in a wall or after the end."""
+    if type(env) is not TabularEnv or env.mdp.knows_start or env.nS > _MOST_STATES_SIFTED:
+        return env
+    live = np.array([not is_dead_end(env.mdp, state) for state in range(env.nS)])
+    return TabularEnv(env.mdp.replace(start=live / live.sum())) if live.any() else env
 
 
 def sweeps_q(planner: str | Planner) -> bool:

@@ -16,6 +16,7 @@ class Sheet:
     """A solution at one time step, or the zeros before the first sweep.
 
     A backup reads `next_values`: `values`, or where time counts, those of the next time step.
+    `choice` is the true word for the actions in `best`.
     """
 
     values: Floats
@@ -23,13 +24,19 @@ class Sheet:
     best: Flags
     legal: Flags
     next_values: Floats
+    choice: str = "best"
 
     @classmethod
     def of(cls, solution: Solution, t: int = 0) -> Self:
         now = solution.at(t)
-        return cls(
-            now.values, now.q_values, now.greedy_actions, now.mdp.action_mask, now.next_values
-        )
+        tables = now.values, now.q_values, now.greedy_actions, now.mdp.action_mask, now.next_values
+        return cls(*tables, "best" if now.converged and not now.evaluated else "greedy")
+
+    @classmethod
+    def of_values(cls, values: Floats, n_actions: int) -> Self:
+        """With nothing known of the actions."""
+        none = np.zeros((len(values), n_actions), bool)
+        return cls(values, np.broadcast_to(np.nan, none.shape), none, none, values)
 
     @classmethod
     def as_played(cls, solution: Solution, t: int = 0) -> Self:
@@ -37,12 +44,12 @@ class Sheet:
         sheet = cls.of(solution, t)
         if not solution.evaluated:
             return sheet
-        return replace(sheet, best=solution.at(t).action_probabilities > 0)
+        return replace(sheet, best=solution.at(t).action_probabilities > 0, choice="chosen")
 
     @classmethod
     def blank(cls, mdp: MDP) -> Self:
         zeros, legal = np.zeros(mdp.n_states), mdp.action_mask
-        return cls(zeros, np.where(legal, 0.0, -np.inf), legal, legal, zeros)
+        return cls(zeros, np.where(legal, 0.0, -np.inf), legal, legal, zeros, "legal")
 
 
 def return_words(solution: Solution) -> str | None:
@@ -84,6 +91,12 @@ def effort_words(solution: Solution) -> str:
 def progress_words(solution: Solution) -> str:
     ending = ", converged" if solution.converged else ""
     return f"{effort_words(solution)}, error bound {solution.error_bound:.2g}{ending}"
+
+
+def status_words(solution: Solution, t: int = 0) -> list[str]:
+    time = f", time step {t}" if solution.horizon or solution.time_limit else ""
+    how = f"{method_words(solution)}, {criterion_words(solution)}{time}"
+    return [how, progress_words(solution)]
 
 
 def short(number: float, characters: int = 6) -> str:

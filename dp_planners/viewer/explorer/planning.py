@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from threading import Thread
 
 from dp_planners.solving.solution import Solution
+from dp_planners.viewer.content.lesson import Step
 
 _MOST_NUMBERS_KEPT = 5_000_000
 _FEWEST_STEPS_KEPT, _MOST_STEPS_KEPT = 4, 5000
@@ -17,21 +18,25 @@ class Planning:
     are kept: an older one is made again from the start.
     """
 
-    def __init__(self, start: Callable[[], Iterator[Solution]], n_pairs: int) -> None:
+    def __init__(self, start: Callable[[], Iterator[Step]], n_pairs: int) -> None:
         self.wanted: float = 0
         self.position = 0
-        self.solution: Solution | None = None
+        self.step: Step | None = None
         self.curve: list[tuple[float, float]] = []
         """The largest change and the error bound of every step so far."""
         self.length: float = math.inf
         """The number of steps of the whole run, once that is known."""
         self.failure: str | None = None
         self._start = start
-        self._steps: Iterator[Solution] | None = None
+        self._steps: Iterator[Step] | None = None
         self._made = 0
-        self._kept: dict[int, Solution] = {}
+        self._kept: dict[int, Step] = {}
         self._room = min(max(_MOST_NUMBERS_KEPT // n_pairs, _FEWEST_STEPS_KEPT), _MOST_STEPS_KEPT)
         self._worker: Thread | None = None
+
+    @property
+    def solution(self) -> Solution | None:
+        return None if self.step is None else self.step.solution
 
     @property
     def finished(self) -> bool:
@@ -50,9 +55,9 @@ class Planning:
             self._worker.join(seconds)
         target = self._target
         nearest = int(target if self._has(target) else min(target, self._made))
-        solution = self._kept.get(nearest)
-        if target == 0 or (solution and (nearest == target or nearest > self.position)):
-            self.position, self.solution = nearest, solution
+        step = self._kept.get(nearest)
+        if target == 0 or (step and (nearest == target or nearest > self.position)):
+            self.position, self.step = nearest, step
 
     def stop(self, seconds: float = 0.0) -> None:
         """Make no more steps, and wait this long for the one in hand."""
@@ -77,15 +82,15 @@ class Planning:
             # A plugin may raise anything, and the window must outlive it.
             self.failure, self.length = str(error) or type(error).__name__, self._made
 
-    def _keep(self, solution: Solution | None) -> None:
-        if solution is None:
+    def _keep(self, step: Step | None) -> None:
+        if step is None:
             self.length = self._made
             return
-        step = self._made + 1
-        if step > len(self.curve):
-            self.curve.append((solution.largest_change, solution.error_bound))
-        self._kept[step] = solution
-        self._kept.pop(step - self._room, None)
-        self._made = step
-        if solution.converged:
-            self.length = step
+        number = self._made + 1
+        if number > len(self.curve):
+            self.curve.append((step.solution.largest_change, step.solution.error_bound))
+        self._kept[number] = step
+        self._kept.pop(number - self._room, None)
+        self._made = number
+        if step.is_last:
+            self.length = number

@@ -1,41 +1,61 @@
 """Draws the whole explorer."""
 
 import textwrap
+from operator import itemgetter
 
 from pygame import Rect, Surface
 
 from dp_envs.narration.wording import counted
 from dp_envs.rendering import draw_panel, draw_text
-from dp_envs.rendering.palette import INK, MUTED, PAPER, SKY, WHITE, YELLOW, mix
+from dp_envs.rendering.palette import GREEN, MUTED, PAPER, WHITE, YELLOW, mix
+from dp_planners.viewer.content.backup import ActionBackup
 from dp_planners.viewer.content.choices import option_names, sweeps_q
-from dp_planners.viewer.content.sheet import progress_words
-from dp_planners.viewer.drawing.plots import draw_header
 from dp_planners.viewer.explorer.controls import SIDE, SIZE, VIEW, Controls
+from dp_planners.viewer.explorer.keyboard import draw_buttons, draw_help
 from dp_planners.viewer.explorer.session import Session
 from dp_planners.viewer.explorer.sidebar import draw_backup, draw_curve, draw_walk
 
-_KEYS = Rect(0, 644, SIZE[0], 76)
 _CURVE_HEIGHT = 136
+_MOST_SUCCESSORS = 24
 
 
-def draw_screen(surface: Surface, controls: Controls) -> None:
-    session, walk = controls.session, controls.session.walk
+def draw_screen(controls: Controls, surface: Surface) -> None:
+    session, walk, easel = controls.session, controls.session.walk, controls.easel
     surface.fill(PAPER)
-    draw_header(
-        surface, session.mdp.layout.title, _settings_words(session), _progress_words(session)
-    )
-    sheet = session.sheet
-    for panel in controls.panels():
-        panel.draw(surface, sheet)
-        if walk is not None:
-            panel.draw_agent(surface, walk.moment.state)
-        elif controls.selected is not None:
-            panel.draw_outline(surface, controls.selected)
+    _draw_header(surface, session)
+    easel.draw(surface, session.sheet)
+    state, backups = controls.inspected, []
+    if walk is not None:
+        easel.draw_agent(surface, walk.moment.state)
+    elif state is not None:
+        backups = session.backups(state)
+        for successor in _successors(backups):
+            easel.draw_outline(surface, successor, GREEN)
+        easel.draw_outline(surface, state)
     if not controls.wide:
-        _draw_side(surface, controls)
-    _draw_keys(surface, controls)
+        _draw_side(surface, controls, backups)
     if message := controls.message or session.failure:
         _draw_message(surface, message)
+    draw_buttons(surface, controls)
+    if controls.helping:
+        draw_help(surface, controls.bindings())
+
+
+def _successors(backups: list[ActionBackup]) -> list[int]:
+    """All of them, or where they would hide the picture, the likeliest."""
+    terms = sorted(
+        (term for each in backups for term in each.terms), reverse=True, key=itemgetter(0)
+    )
+    return list(dict.fromkeys(term.next_state for term in terms))[:_MOST_SUCCESSORS]
+
+
+def _draw_header(surface: Surface, session: Session) -> None:
+    width, title, settings = SIZE[0] - 40, session.mdp.layout.title, _settings_words(session)
+    name = draw_text(surface, title, (20, 26), 30, anchor="midleft", max_width=width * 2 // 5)
+    room, progress = width - name.width - 30, _progress_words(session)
+    draw_text(surface, progress, (20 + width, 26), 24, anchor="midright", max_width=room)
+    settings = settings[0].upper() + settings[1:]
+    draw_text(surface, settings, (20, 59), 22, MUTED, anchor="midleft", max_width=width)
 
 
 def _settings_words(session: Session) -> str:
@@ -43,6 +63,7 @@ def _settings_words(session: Session) -> str:
     planner = session.planner
     # Policy iteration sweeps only when asked to, and otherwise evaluates as it sees fit.
     asked = sweeps_q(planner) or planner.theta or getattr(planner, "in_place", None) is not None
+    asked = asked or bool(session.planning.step and session.planning.step.to_improvement)
     if "on" in options and (asked or planner.goal.initial_policy is None):
         order = "in place" if session.in_place else "synchronous"
         words += [f"on {'Q' if sweeps_q(planner) else 'V'}", order]
@@ -53,39 +74,30 @@ def _settings_words(session: Session) -> str:
 
 
 def _progress_words(session: Session) -> str:
-    solution = session.planning.solution
-    words = "Before the first sweep" if solution is None else progress_words(solution)
+    step, sweep = session.planning.step, session.sweep
+    words = "Before the first sweep" if step is None else step.words
+    if step is not None and sweep is not None:
+        words = words if step.to_improvement else f"Sweep {step.solution.sweeps:,}"
+        words += f", state {session.mdp.layout.state_name(sweep.state)} backed up"
     return f"Working... {words}" if session.busy and not session.running else words
 
 
-def _draw_side(surface: Surface, controls: Controls) -> None:
+def _draw_side(surface: Surface, controls: Controls, backups: list[ActionBackup]) -> None:
     session = controls.session
     draw_panel(surface, SIDE, WHITE, 10)
     inner = SIDE.inflate(-24, -8)
-    idle = session.walk is None and controls.selected is None
+    idle = session.walk is None and controls.inspected is None
     curve = inner.move_to(height=inner.height - 110 if idle else _CURVE_HEIGHT).move(0, 4)
-    draw_curve(surface, curve, session.planning.curve, session.planning.position)
+    draw_curve(surface, curve, session.planning)
     rest = Rect(inner.left, curve.bottom + 2, inner.width, inner.bottom - curve.bottom)
     if session.walk is not None:
         draw_walk(surface, rest, session, session.walk)
-    elif controls.selected is not None:
-        controls.scroll = draw_backup(surface, rest, session, controls.selected, controls.scroll)
+    elif (state := controls.inspected) is not None:
+        controls.scroll = draw_backup(surface, rest, session, state, backups, controls.scroll)
     else:
         draw_text(surface, "Largest change and error bound, by step", rest.move(0, 14).midtop, 20)
         hint = f"{'Click' if controls.tool is None else 'Right-click'} a state to see its backup"
         draw_text(surface, hint, (rest.centerx, rest.bottom - 34), 22, MUTED)
-
-
-def _draw_keys(surface: Surface, controls: Controls) -> None:
-    surface.fill(INK, _KEYS)
-    x, y = VIEW.left, _KEYS.top + 15
-    for keys, meaning, _, active in controls.bindings():
-        if x + 10 * len(keys + meaning) + 8 > SIDE.right:
-            x, y = VIEW.left, y + 23
-        x = draw_text(surface, keys, (x, y), 19, YELLOW if active else SKY, anchor="midleft").right
-        words = f"[{meaning}]" if active else meaning
-        ink = YELLOW if active else WHITE
-        x = draw_text(surface, words, (x + 7, y), 19, ink, anchor="midleft").right + 26
 
 
 def _draw_message(surface: Surface, message: str) -> None:

@@ -1,7 +1,8 @@
 """What the explorer shows, and what can be done to it."""
 
 import math
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -14,10 +15,13 @@ from dp_envs.interop.environment import time_limit
 from dp_envs.support.files import FilePath
 from dp_planners.agents.rollout import most_steps
 from dp_planners.planners.base import Planner
+from dp_planners.planners.policy_iteration import PolicyIteration
 from dp_planners.planners.registry import planner_names
 from dp_planners.solving.api import Settings, discount, iterate, solve
 from dp_planners.solving.problems import Problem, as_mdp
 from dp_planners.solving.solution import Solution
+from dp_planners.viewer.content.atlas import Atlas
+from dp_planners.viewer.content.backup import ActionBackup, backup_of, is_dead_end
 from dp_planners.viewer.content.choices import (
     EVALUATION,
     as_env,
@@ -26,7 +30,9 @@ from dp_planners.viewer.content.choices import (
     sweeps_q,
     with_time_to_cross,
 )
+from dp_planners.viewer.content.lesson import Step, lesson
 from dp_planners.viewer.content.sheet import Sheet
+from dp_planners.viewer.content.sweep import Sweep
 from dp_planners.viewer.explorer.planning import Planning
 from dp_planners.viewer.explorer.walk import Walk
 
@@ -55,9 +61,11 @@ class Session:
         settings: Settings,
         save_to: FilePath | None = None,
         seed: int | None = None,
+        shape: Sequence[int] | None = None,
     ) -> None:
         env = as_env(problem)
         self.mdp = as_mdp(env)
+        self.atlas = Atlas.of(self.mdp, shape)
         bare = env.unwrapped
         ours = isinstance(bare, TabularEnv) and bare.mdp.table is self.mdp.table
         self.env = cast(TabularEnv, bare) if ours else TabularEnv(self.mdp)
@@ -65,6 +73,10 @@ class Session:
         self.average = settings.get("criterion") == "average"
         self.speed, self.running = 4, False
         self.walk: Walk | None = None
+        self.sweep: Sweep | None = None
+        """The sweep in hand, while it is being stepped through state by state."""
+        self._sweep_from: Sheet | None = None
+        self._refusal: str | None = None
         self._awaited_walk: Callable[[Solution], Walk] | None = None
         self._limit = time_limit(with_time_to_cross(env)) or most_steps(env)
         self._rng = np.random.default_rng(seed)
@@ -75,6 +87,7 @@ class Session:
         self._planners[self.planner_name] = given
         # A mistake in the arguments is the caller's to see, before any window opens.
         iterate(self.mdp, self.planner, **settings)
+        self._blank = _first_sheet(self.mdp, settings)
         self._begin()
 
     @property
@@ -82,9 +95,16 @@ class Session:
         return 1.0 if self.average else discount(self.mdp, self.settings.get("gamma"))
 
     @property
+    def minimize(self) -> bool:
+        return self.mdp.costs or self.settings.get("minimize", False)
+
+    @property
     def sheet(self) -> Sheet:
-        solution = self.planning.solution
-        return Sheet.blank(self.mdp) if solution is None else Sheet.of(solution)
+        return self._whole_sheet if self.sweep is None else self.sweep.sheet
+
+    @property
+    def _whole_sheet(self) -> Sheet:
+        return self._blank if self.planning.step is None else self.planning.step.sheet
 
     @property
     def busy(self) -> bool:
@@ -95,7 +115,7 @@ class Session:
         """Why the run stopped here, or why the walk that was asked for cannot start."""
         if self._awaited_walk is not None:
             return self._optimum.failure
-        return self.planning.failure if self.planning.finished else None
+        return self._refusal or (self.planning.failure if self.planning.finished else None)
 
     @property
     def in_place(self) -> bool:
@@ -113,6 +133,8 @@ class Session:
             planning.wanted = planning.position + self._steps_due(seconds, self.speed)
         planning.catch_up(_WAIT_SECONDS)
         self.running &= not planning.finished
+        if self._sweep_from is not None and not planning.busy:
+            self._enter_sweep(self._sweep_from)
         if self._awaited_walk is not None:
             self._optimum.catch_up(_WAIT_SECONDS)
             if (optimal := self._optimum.solution) is not None:
@@ -120,10 +142,35 @@ class Session:
 
     def go_to(self, step: float) -> None:
         self.running, self.walk, self._awaited_walk = False, None, None
+        self.sweep, self._sweep_from, self._refusal = None, None, None
         self.planning.wanted = step
+
+    def step_state(self, direction: int) -> None:
+        """Back up one more state of the sweep, or one fewer."""
+        planning, sweep = self.planning, self.sweep
+        if sweep is not None and (state := self._state_after(sweep.state, direction)) is not None:
+            self.sweep = replace(sweep, state=state)
+        elif direction < 0 or planning.finished:
+            self.step(direction)
+        elif not planning.busy:
+            before = self._whole_sheet
+            self.go_to(planning.position + 1)
+            self._sweep_from = before
+
+    def skip_evaluation(self) -> None:
+        step = self.planning.step
+        self.go_to(self.planning.position + max(step.to_improvement if step else 0, 1))
+
+    def backups(self, state: int) -> list[ActionBackup]:
+        if self.sweep is not None and state == self.sweep.state:
+            return self.sweep.backups(state)
+        gain = self.planning.solution and self.planning.solution.gain
+        return backup_of(self.mdp, state, self.sheet.next_values, self.gamma, gain or 0.0)
 
     def step(self, offset: int) -> None:
         planning = self.planning
+        if self.sweep is not None and offset > 0:
+            offset -= 1  # The first step completes the sweep.
         here = planning.position if math.isinf(planning.wanted) else planning.wanted
         self.go_to(max(min(here, planning.length) + offset, 0))
 
@@ -162,6 +209,7 @@ class Session:
             return
         self.env = robot.with_room(robot.room.with_cell(state, cell))
         self.mdp = self.env.mdp
+        self.atlas, self._blank = Atlas.of(self.mdp), _first_sheet(self.mdp, self.settings)
         self.planning.stop()
         self._begin()
         self.running = True
@@ -204,19 +252,46 @@ class Session:
         self.planning.wanted = wanted
 
     def _begin(self) -> None:
-        start = partial(iterate, self.mdp, self.planner, **self.settings)
+        start = partial(lesson, self.mdp, self.planner, self.settings.copy())
         n_pairs = self.mdp.n_states * self.mdp.n_actions
         self.planning = Planning(start, n_pairs)
         self._optimum = Planning(partial(_solved, self.mdp, self.settings.copy()), n_pairs)
         self.walk, self._awaited_walk, self._owed = None, None, 0.0
+        self.sweep, self._sweep_from, self._refusal = None, None, None
+
+    def _enter_sweep(self, before: Sheet) -> None:
+        step, self._sweep_from = self.planning.step, None
+        if step is None or step.sheet is before or (self._improves and not step.to_improvement):
+            return
+        sweep = Sweep(before, step.sheet, step.solution, self.in_place, sweeps_q(self.planner))
+        if not sweep.is_true():
+            self._refusal = "This step is no sweep in the order of the states, so it is shown whole"
+        elif (first := self._state_after(-1, 1)) is not None:
+            self.sweep = replace(sweep, state=first)
+
+    @property
+    def _improves(self) -> bool:
+        return isinstance(self.planner, PolicyIteration)
+
+    def _state_after(self, state: int, direction: int) -> int | None:
+        states = range(state + direction, self.mdp.n_states if direction > 0 else -1, direction)
+        return next((each for each in states if not is_dead_end(self.mdp, each)), None)
 
     def _steps_due(self, seconds: float, speed: int) -> int:
         steps, self._owed = divmod(self._owed + seconds * speed, 1)
         return int(steps)
 
 
-def _solved(mdp: MDP, settings: Settings) -> Iterator[Solution]:
+def _first_sheet(mdp: MDP, settings: Settings) -> Sheet:
+    given, blank = settings.get("initial_values"), Sheet.blank(mdp)
+    values = given.at(0).values if isinstance(given, Solution) else given
+    if values is None or np.shape(values) != blank.values.shape:
+        return blank
+    return replace(blank, values=np.asarray(values, float), next_values=np.asarray(values, float))
+
+
+def _solved(mdp: MDP, settings: Settings) -> Iterator[Step]:
     """A run of one step, to the optimum."""
     of_the_run = ("tol", "initial_values", "max_iterations", "device")
     problem = {name: value for name, value in settings.items() if name not in of_the_run}
-    yield solve(mdp, **cast(Settings, problem))
+    yield Step(solve(mdp, **cast(Settings, problem)))

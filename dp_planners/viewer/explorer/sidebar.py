@@ -2,21 +2,23 @@
 
 import math
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
+from weakref import ref
 
 import numpy as np
-import pygame
 from pygame import Rect, Surface
 
-from dp_envs.layouts.layout import GridLayout
 from dp_envs.narration.wording import counted, signed
 from dp_envs.rendering import draw_text
-from dp_envs.rendering.palette import BLUE, INK, LINE, MUTED, PAPER, VERMILION, WHITE, Colour
-from dp_planners.viewer.content.backup import ActionBackup, backup_of
+from dp_envs.rendering.palette import BLUE, INK, MUTED, PAPER, VERMILION, WHITE, Colour
+from dp_planners.viewer.content.backup import ActionBackup, worth
 from dp_planners.viewer.content.sheet import short
-from dp_planners.viewer.drawing.panel import spaced
+from dp_planners.viewer.drawing.easel import Easel
+from dp_planners.viewer.explorer.planning import Planning
 from dp_planners.viewer.explorer.session import Session
 from dp_planners.viewer.explorer.walk import Walk
+from dp_planners.viewer.figures.curve import SERIES, Curve
 
 _LINE_HEIGHT = 21
 _MOST_TERMS = 6
@@ -32,63 +34,50 @@ class Line(NamedTuple):
     band: Colour | None = None
 
 
-def draw_curve(surface: Surface, area: Rect, curve: list[tuple[float, float]], step: int) -> None:
-    """The largest change (thick) and the error bound (thin) so far, on a logarithmic scale."""
-    frame = Rect(area.left + 58, area.top + 32, area.width - 68, area.height - 56)
-    steps = np.unique(np.linspace(1, step, min(step, frame.width)).astype(int))
-    points = np.array([curve[each - 1] for each in steps]).reshape(-1, 2)
-    with np.errstate(divide="ignore"):
-        digits = np.log10(points)
-    finite = digits[np.isfinite(digits)]
-    low, high = math.floor(finite.min(initial=-1)), math.ceil(finite.max(initial=0))
-    last = max(step, 10)
-
-    def place(step: float, power: float) -> tuple[float, float]:
-        y = np.interp(power, (low, high), (frame.bottom, frame.top))
-        return frame.left + frame.width * step / last, float(y)
-
-    for power in spaced(range(low, high + 1), frame.height, 24):
-        y = place(0, power)[1]
-        surface.fill(LINE, (frame.left, y, frame.width, 1))
-        name = f"1e{power}" if power else "1"
-        draw_text(surface, name, (frame.left - 8, y), 18, MUTED, anchor="midright")
-    for tick in spaced(range(last + 1), frame.width, 60):
-        draw_text(surface, str(tick), (place(tick, 0)[0], frame.bottom + 15), 18, MUTED)
-    left = area.left
-    for column, (name, colour, width) in enumerate((("change", BLUE, 5), ("bound", VERMILION, 2))):
-        path = [
-            place(*each) for each in zip(steps, digits[:, column], strict=True) if each[1] < 999
-        ]
-        if len(path) > 1:
-            pygame.draw.lines(surface, colour, False, path, width)
-        if path:
-            pygame.draw.aacircle(surface, colour, path[-1], 5)
-        surface.fill(colour, (left, area.top + 12 - width // 2, 22, width))
-        text = f"{name} {points[-1, column]:.2g}" if step else name
+def draw_curve(surface: Surface, area: Rect, planning: Planning) -> None:
+    """The largest change and the error bound so far, under their latest figures."""
+    step, left = planning.position, area.left
+    for column, (name, colour, width) in enumerate(SERIES):
+        surface.fill(colour, (left, area.top + 12 - round(width), 22, round(1.7 * width)))
+        text = f"{name} {planning.curve[step - 1][column]:.2g}" if step else name
         draw_text(surface, text, (left + 28, area.top + 12), 20, anchor="midleft")
         left += area.width // 2
+    easel = _curve_easel(area.left, area.top + 26, area.width, area.height - 26)
+    easel.paint(surface, (ref(planning), step), lambda: easel.subject.show(planning.curve, step))
 
 
-def draw_backup(surface: Surface, area: Rect, session: Session, state: int, scroll: int) -> int:
+@cache
+def _curve_easel(*area: int) -> Easel[Curve]:
+    return Easel(Rect(area), Curve, WHITE)
+
+
+def draw_backup(
+    surface: Surface,
+    area: Rect,
+    session: Session,
+    state: int,
+    backups: list[ActionBackup],
+    scroll: int,
+) -> int:
     """Returns `scroll`, held within the lines that there are."""
-    sheet, layout, solution = session.sheet, session.mdp.layout, session.planning.solution
+    layout, solution = session.mdp.layout, session.planning.solution
     gain = solution and solution.gain
-    backups = backup_of(session.mdp, state, sheet.next_values, session.gamma, gain or 0.0)
     totals = np.array([backup.total for backup in backups])
+    least = session.minimize
+    best = float(totals.min() if least else totals.max())
     if solution is not None and solution.evaluated:
-        weights = solution.at_start(solution.action_probabilities)[state][sheet.legal[state]]
-        rule, result = "mean", float(totals[weights > 0] @ weights[weights > 0])
+        outcome = f"mean {short(worth(solution, state, totals), 7)}"
+    elif session.planner.goal.policy is not None:
+        outcome = ""
     else:
-        evaluating = session.planner.goal.policy is not None
-        rule, result = ("max", float(totals.max())) if not evaluating else ("", 0.0)
-    outcome = f"{rule} {short(result, 7)}" if rule else ""
+        outcome = f"{'min' if least else 'max'} {short(best, 7)}"
     _draw_heading(surface, area, f"State {layout.state_name(state)}", outcome)
     less = "" if gain is None else f" - gain {gain:.4g}"
     formula = f"Sum of chance × (reward + {session.gamma:g} × V next){less}"  # noqa: RUF001
     draw_text(surface, formula, (area.left, area.top + 38), 18, anchor="midleft", max_width=area.w)
     if len(backups) > _MOST_UNSORTED_ACTIONS:
-        backups.sort(key=lambda backup: -backup.total)
-    lines = [line for each in backups for line in _backup_lines(session, each, totals.max())]
+        backups = sorted(backups, key=lambda backup: backup.total, reverse=not least)
+    lines = [line for each in backups for line in _backup_lines(session, each, best)]
     headings = ("chance", "next", "reward", "V next", "adds")
     return _draw_lines(surface, area, headings, _TERM_COLUMNS, lines, scroll)
 
@@ -99,7 +88,7 @@ def draw_walk(surface: Surface, area: Rect, session: Session, walk: Walk) -> Non
         state = "The episode is over" if moment.terminated else "Time is up"
     else:
         state = "Your move" if walk.by_hand else "Rolling out"
-    offered = walk.by_hand and not walk.over and not isinstance(layout, GridLayout)
+    offered = walk.by_hand and not walk.over and not session.atlas.has_only_arrows
     choice = f"< {layout.action_name(walk.choice)} >" if offered else ""
     _draw_heading(surface, area, state, choice or f"state {layout.state_name(moment.state)}")
     regret = short(sum(move.regret for move in walk.moves), 7)

@@ -7,8 +7,12 @@ import numpy as np
 from dp_envs import Moment, TabularEnv
 from dp_planners.agents.actors import actor_for
 from dp_planners.solving.solution import Solution
+from dp_planners.viewer.content.backup import is_dead_end
 from dp_planners.viewer.content.sheet import Sheet
 from dp_planners.viewer.content.witness import Witness
+
+_MOST_RESETS = 100
+"""An episode that would start in a wall, or after its end, is begun again this often."""
 
 
 class Played(NamedTuple):
@@ -36,8 +40,12 @@ class Walk:
         self._env, self._narrator, self._optimal = Witness(env), env.narrator, optimal
         self._actor, horizon = actor_for(env, policy or "uniform", rng)
         self._limit = horizon or optimal.horizon or limit
-        options = None if start is None else {"state": start}
-        self._env.reset(seed=int(rng.integers(2**32)), options=options)
+        for _ in range(_MOST_RESETS):
+            options = None if start is None else {"state": start}
+            self._env.reset(seed=int(rng.integers(2**32)), options=options)
+            if not is_dead_end(env.mdp, self.moment.state):
+                break
+            start = None
         self.choice = self.legal[0]
         """The action that is offered to the user."""
 

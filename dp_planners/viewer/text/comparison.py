@@ -10,6 +10,7 @@ from dp_planners.solving.api import Settings, discount, solve
 from dp_planners.solving.problems import Problem, as_mdp
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.choices import as_env
+from dp_planners.viewer.text.shown import Shown, joined
 from dp_planners.viewer.text.tables import text_table
 
 _WORTH_REPEATING_SECONDS = 2.0
@@ -41,10 +42,16 @@ class Comparison(list[Trial]):
     """One `Trial` for each planner. It prints as a table."""
 
     def __str__(self) -> str:
+        return str(self._table())
+
+    def _repr_html_(self) -> str:
+        return self._table()._repr_html_()
+
+    def _table(self) -> Shown:
         rows = [[trial.planner, *trial._cells()] for trial in self]
         headers = ["planner", "steps", "sweeps", "seconds", "error bound", "converged"]
         failures = [f"{trial.planner}: {trial.failure}" for trial in self if trial.failure]
-        return "\n".join([text_table(rows, headers, left=(0,)), *failures])
+        return joined([text_table(rows, headers, left=(0,)), *failures])
 
 
 def compare(

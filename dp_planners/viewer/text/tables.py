@@ -2,6 +2,7 @@
 
 import textwrap
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 from tabulate import tabulate
@@ -20,6 +21,7 @@ from dp_planners.viewer.content.sheet import (
     progress_words,
     return_words,
 )
+from dp_planners.viewer.text.shown import Shown, joined
 
 _ARROWS = {Move.LEFT: "<", Move.UP: "^", Move.DOWN: "v", Move.RIGHT: ">"}
 _MOST_ROWS, _MOST_COLUMNS, _MOST_LISTED = 40, 25, 120
@@ -28,7 +30,9 @@ _SAMPLE = 10
 
 
 def describe(solution: Solution | Problem, *, q: bool = False) -> str:
-    """The values and best actions as text. A large model is summarised.
+    """The values and best actions as text, which a notebook shows as tables.
+
+    A large model is summarised.
 
     Args:
         solution: A `Solution`, or a problem, which is solved first.
@@ -54,7 +58,7 @@ def describe(solution: Solution | Problem, *, q: bool = False) -> str:
         parts, states = _summary(solution), range(min(_SAMPLE, mdp.n_states))
     if q:
         parts.append(q_table(layout, Sheet.of(solution), states))
-    return "\n\n".join(["\n".join(heading), *parts])
+    return joined(["\n".join(heading), *parts], "\n\n")
 
 
 def sheet_tables(
@@ -65,10 +69,16 @@ def sheet_tables(
     if isinstance(layout, GridLayout | PlaneLayout):
         values = _arranged(layout, _numbers(sheet.values, layout.shape[1], width))
         if isinstance(layout, GridLayout):
-            return [f"Values\n{values}", f"{name}\n{_arranged(layout, _arrows(layout, sheet))}"]
+            return [
+                joined(["Values", values]),
+                joined([name, _arranged(layout, _arrows(layout, sheet))]),
+            ]
         actions = _arranged(layout, [action_names(layout, best, 2, "/") for best in sheet.best])
         axes = f"rows: {layout.axes[0]}; columns: {layout.axes[1]}"
-        return [f"Values ({axes})\n{values}", f"{name}: {layout.action_axis} ({axes})\n{actions}"]
+        return [
+            joined([f"Values ({axes})", values]),
+            joined([f"{name}: {layout.action_axis} ({axes})", actions]),
+        ]
     states, headers = range(len(layout.states)), [layout.state_heading, "value", name.lower()]
     if isinstance(layout, LineLayout):
         states, headers[0] = layout.live, layout.state_axis
@@ -88,7 +98,7 @@ def q_table(layout: Layout, sheet: Sheet, states: Iterable[int]) -> str:
         ]
         for state in states
     ]
-    return f"Q values\n{text_table(rows, [layout.state_heading, *map(str, layout.actions)])}"
+    return joined(["Q values", text_table(rows, [layout.state_heading, *map(str, layout.actions)])])
 
 
 def action_names(layout: Layout, chosen: Flags, most: int = 8, separator: str = ", ") -> str:
@@ -99,11 +109,11 @@ def action_names(layout: Layout, chosen: Flags, most: int = 8, separator: str = 
 
 def text_table(
     rows: Sequence[Sequence[object]], headers: Sequence[str] = (), left: Sequence[int] = ()
-) -> str:
+) -> Shown:
     """Columns are aligned to the right, but for those numbered in `left`."""
     sides = ["left" if column in left else "right" for column in range(len(rows[0]))]
-    style = "simple" if headers else "plain"
-    return tabulate(rows, headers, style, disable_numparse=True, colalign=sides)
+    table = partial(tabulate, rows, headers, disable_numparse=True, colalign=sides)
+    return Shown(table("simple" if headers else "plain"), partial(table, "html"))
 
 
 def _fits(layout: Layout) -> bool:
@@ -134,7 +144,8 @@ def _arranged(layout: GridLayout | PlaneLayout, texts: list[str]) -> str:
     if isinstance(layout, PlaneLayout):
         rows = [[f"{number}:", *row] for number, row in enumerate(rows)]
         rows.append([".", *map(str, range(layout.shape[1]))])
-    return textwrap.indent(text_table(rows[::-1]), "  ")
+    table = text_table(rows[::-1])
+    return Shown(textwrap.indent(table, "  "), table.markup)
 
 
 def _summary(solution: Solution) -> list[str]:
@@ -156,7 +167,11 @@ def _summary(solution: Solution) -> list[str]:
     ]
     return [
         spread,
-        f"Commonest actions\n{text_table(shares, ['action', 'states'])}",
-        f"{len(sample)} of {len(values):,} states, likeliest starts first\n"
-        + text_table(sample, [layout.state_heading, "value", "action"], left=(2,)),
+        joined(["Commonest actions", text_table(shares, ["action", "states"])]),
+        joined(
+            [
+                f"{len(sample)} of {len(values):,} states, likeliest starts first",
+                text_table(sample, [layout.state_heading, "value", "action"], left=(2,)),
+            ]
+        ),
     ]

@@ -14,7 +14,9 @@ from dp_planners.solving.api import Settings, iterate
 from dp_planners.solving.problems import Problem
 from dp_planners.solving.solution import Solution
 from dp_planners.viewer.content.choices import TEXTBOOK_PLANNER, sweeps_q
+from dp_planners.viewer.content.notebook import in_notebook, show_html
 from dp_planners.viewer.content.sheet import Sheet, progress_words
+from dp_planners.viewer.text.shown import Shown, joined
 from dp_planners.viewer.text.tables import q_table, sheet_tables
 
 
@@ -34,13 +36,17 @@ def trace(
         planner: A name from `planner_names()`, or a `Planner`.
         q: Whether to show Q in place of V. By default, if the planner sweeps Q.
         as_csv: Whether to print CSV, at full precision.
-        file: Where to print; standard output by default.
+        file: Where to print; by default standard output, or in a notebook, tables in HTML.
         **settings: The keywords of `solve`, such as `gamma` and `tol`.
     """
     q = sweeps_q(planner) if q is None else q
-    file = file or sys.stdout
+    inline, file = file is None and not as_csv and in_notebook(), file or sys.stdout
     writer = csv.writer(file, lineterminator="\n")
     for solution in iterate(problem, planner, **settings):
+        if inline:
+            text = _text(solution, q)
+            show_html(text._repr_html_(), str(text))
+            continue
         if not as_csv:
             print(_text(solution, q), end="\n\n", file=file)
             continue
@@ -51,12 +57,12 @@ def trace(
     return solution
 
 
-def _text(solution: Solution, q: bool) -> str:
+def _text(solution: Solution, q: bool) -> Shown:
     layout, sheet = solution.mdp.layout, Sheet.of(solution)
     heading = f"After {progress_words(solution)}; largest change {solution.largest_change:.3g}"
     if q:
-        return f"{heading}\n{q_table(layout, sheet, range(solution.mdp.n_states))}"
-    return "\n".join([heading, *sheet_tables(layout, sheet, solution.evaluated)])
+        return joined([heading, q_table(layout, sheet, range(solution.mdp.n_states))])
+    return joined([heading, *sheet_tables(layout, sheet, solution.evaluated)])
 
 
 def _rows(solution: Solution, q: bool) -> Iterator[list[object]]:

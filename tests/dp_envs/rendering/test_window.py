@@ -136,3 +136,16 @@ def test_a_window_opens_within_the_screen_and_f_fills_it(native_windows):
         window.show()
         assert native.size == size
     window.close()
+
+
+def test_a_larger_window_is_drawn_again_and_not_blurred(native_windows):
+    with watch("SweepRobot-v0") as env:
+        [native] = native_windows
+        native.size = 1920, 1440
+        env.render()
+        sharp = to_array(native.get_surface())
+        small = pygame.surfarray.make_surface(env.scene.frame(env.moment).swapaxes(0, 1))
+    blurred = to_array(pygame.transform.smoothscale(small, (1920, 1440)))
+    assert np.abs(sharp.astype(int) - blurred).mean() < 4
+    edges = [(np.abs(np.diff(each[..., 0].astype(int))) > 150).sum() for each in (sharp, blurred)]
+    assert edges[0] > 10 * edges[1] + 1000

@@ -2,6 +2,7 @@
 
 import threading
 import time
+from itertools import pairwise
 from pathlib import Path
 
 import gymnasium as gym
@@ -13,7 +14,10 @@ from toy_text import CLIFF_WALKING, TAXI
 import dp_planners as dp
 from dp_envs import ENV_IDS, Cell, Room
 from dp_envs.rendering import to_array
+from dp_envs.rendering.canvas import in_pixels
+from dp_envs.rendering.palette import GREEN
 from dp_planners.viewer.content.backup import backup_of
+from dp_planners.viewer.content.lesson import lesson
 from dp_planners.viewer.explorer import planning, session, window
 from dp_planners.viewer.explorer.controls import SIDE, VIEW
 from dp_planners.viewer.explorer.session import Session
@@ -41,7 +45,7 @@ class User(window.Explorer):
             self.update(0)
 
     def point(self, state):
-        return next(filter(None, (each.rect_of(state) for each in self.controls.panels()))).center
+        return self.controls.easel.rects_of(state)[0][1].center
 
     def click(self, state, *dragged_over, button=pygame.BUTTON_LEFT):
         self.post(pygame.MOUSEBUTTONDOWN, pos=self.point(state), button=button)
@@ -55,7 +59,8 @@ class User(window.Explorer):
             self.post(pygame.MOUSEWHEEL, y=np.sign(notches))
 
     def pixels(self, area=VIEW):
-        return to_array(self.window.surface.subsurface(area)).tobytes()
+        surface = self.window.surface
+        return to_array(surface.subsurface(in_pixels(surface, area))).tobytes()
 
     @property
     def solution(self):
@@ -307,6 +312,7 @@ def test_a_wide_picture_takes_the_clicks_of_the_side_panel(explore):
 
 def test_the_outline_of_a_thin_bar_hides_little(explore):
     user, bars = explore(TAXI), VIEW.move_to(height=170)
+    user.press("q")
     before = np.frombuffer(user.pixels(bars), np.uint8)
     user.click(1)
     assert (np.frombuffer(user.pixels(bars), np.uint8) != before).mean() < 0.02
@@ -317,12 +323,12 @@ def test_a_large_room_zooms_in_on_the_pointer(explore):
     user.press("right")
     state = 200 * 150 + 40
     user.turn_wheel(pointer := user.point(state), 8)
-    (panel,) = user.controls.panels()
-    assert (panel.cells.shape, panel.state_at(pointer)) == ((7, 7), state)
+    easel = user.controls.easel
+    assert (easel.subject.panels[0].cells.shape, easel.state_at(pointer)) == ((7, 7), state)
     user.click(state)
     assert user.controls.selected == state
     user.turn_wheel(VIEW.center, -10)
-    assert user.controls.panels()[0].cells.shape == (200, 200)
+    assert user.controls.easel.subject.panels[0].cells.shape == (200, 200)
 
 
 def test_explore_returns_the_step_on_the_screen_at_escape(explore, monkeypatch):
@@ -345,3 +351,120 @@ class Patient(window.Explorer):
         while self.session.busy:
             super().update(0)
         return True
+
+
+def test_cells_are_numbered_and_a_backups_successors_are_outlined(explore):
+    user = explore()
+    assert {str(n) for n in range(25)} <= {
+        text.get_text() for text in user.controls.easel.subject.panels[0].ax.texts
+    }
+    user.click(6)
+
+    def outlined(state):
+        cell = user.controls.easel.rects_of(state)[0][1]
+        edges = (
+            pygame.Rect(0, 0, 8, 8).move_to(center=at)
+            for at in (cell.midtop, cell.midbottom, cell.midleft, cell.midright)
+        )
+        return sum(bytes(GREEN) in user.pixels(edge) for edge in edges) >= 3
+
+    assert [state for state in range(1, 19) if outlined(state)] == [1, 5, 7, 11]
+
+
+def test_a_sweep_goes_state_by_state_as_in_the_courses_example(explore):
+    user = explore(planner=dp.PolicyEvaluation("uniform", on="q"))
+    user.press(". .")
+    assert user.controls.inspected == 2
+    assert user.session.sheet.q_values[2, 2] == pytest.approx(0.267, abs=5e-4)
+    assert not user.session.sheet.q_values[7].any()
+    user.press(". . . . . . ,")
+    totals = [backup.total for backup in user.session.backups(7)]
+    assert totals == pytest.approx([-10, 0.071, 0.107, 0], abs=5e-4)
+    user.press("right")
+    assert (user.session.sweep, user.solution.sweeps) == (None, 1)
+
+
+@pytest.mark.parametrize("on", ["v", "q"])
+@pytest.mark.parametrize("in_place", [True, False])
+@pytest.mark.parametrize("kind", [dp.ValueIteration, dp.PolicyEvaluation, dp.PolicyIteration])
+def test_each_states_backup_gives_the_value_that_the_sweep_wrote(kind, in_place, on):
+    run = Session("SweepRobotStochastic-v0", kind(in_place=in_place, on=on), {})
+    for _ in range(2 * 22):
+        run.step_state(1)
+        run.tick(0)
+        while run.busy:
+            run.tick(0)
+        state = run.sweep.state
+        totals = [backup.total for backup in run.backups(state)]
+        expected = max(totals) if kind is dp.ValueIteration else np.mean(totals)
+        assert run.sheet.values[state] == pytest.approx(expected)
+    assert (run.planning.position, state) == (2, 24)
+
+
+def test_a_step_that_is_no_plain_sweep_is_shown_whole(explore):
+    user = explore(planner=dp.ValueIteration(order=range(24, -1, -1)))
+    user.press(".")
+    assert (user.session.sweep, user.solution.sweeps) == (None, 1)
+    assert "no sweep" in user.session.failure
+
+
+@pytest.mark.parametrize(
+    "env_id", ["SweepRobot-v0", "SmallGrid-v0", "Dice18-v0", "FourByThree-v0", "CoinGambler-v0"]
+)
+def test_policy_iterations_sweeps_lead_to_its_own_steps(env_id):
+    planner = dp.PolicyIteration()
+    own = list(dp.iterate(env_id, planner))
+    steps = list(lesson(own[0].mdp, planner, {}))
+    improvements = [step.solution for step in steps if not step.to_improvement]
+    assert [each.values.tolist() for each in improvements] == [each.values.tolist() for each in own]
+    assert steps[1].words == "Policy 0: evaluation sweep 2"
+    for sweep, step in pairwise(steps):
+        if sweep.to_improvement == 1 and "in full" not in step.words:
+            assert sweep.solution.values == pytest.approx(step.solution.values, abs=1e-5)
+
+
+def test_the_improvements_of_car_rental_are_the_textbooks(explore):
+    user, said = explore("CarRental-v0", dp.PolicyIteration(initial_policy=np.full(441, 5))), []
+    for _ in range(5):
+        user.press("right")
+        assert user.solution.evaluated
+        user.press("e")
+        said.append(user.session.planning.step.words)
+    changes = enumerate([318, 272, 79, 8])
+    assert said[:4] == [f"Policy {n} improved in {count} states" for n, count in changes]
+    assert said[4].startswith("Policy 4 is stable")
+
+
+def test_the_buttons_and_the_help(explore):
+    user = explore()
+
+    def click(name):
+        place = next(rect for rect, button in user.controls.buttons() if button.name == name)
+        user.post(pygame.MOUSEBUTTONDOWN, pos=place.center, button=pygame.BUTTON_LEFT)
+        user.settle()
+
+    for name in "Next step", "Next step", "Back", "Show Q":
+        click(name)
+    assert (user.solution.sweeps, user.controls.q) == (1, True)
+    plain = user.pixels()
+    click("Help")
+    assert user.pixels() != plain
+    user.click(3)
+    assert (user.pixels(), user.controls.selected) == (plain, None)
+
+
+@pytest.mark.parametrize("wall", [12, 19])
+def test_a_rollout_never_starts_in_a_wall_or_after_the_end(explore, wall):
+    user = explore()
+    user.click(wall)
+    user.press("r")
+    assert user.session.env.room.cell_at(user.session.walk.moment.state) is Cell.FLOOR
+
+
+def test_a_grid_of_ones_own_is_played_with_the_arrows(explore):
+    table = gym.make("FrozenLake-v1", is_slippery=False).unwrapped.P
+    user = User(Session(table, "value_iteration", {"gamma": 0.9}, seed=0, shape=(4, 4)))
+    user.click(0)
+    user.press("k down down right down right right")
+    user.close()
+    assert (user.session.walk.moment.state, user.session.walk.moment.total_reward) == (15, 1)

@@ -3,24 +3,27 @@
 import dataclasses
 import io
 import pickle
+import subprocess
+import sys
 from itertools import combinations, pairwise
+from xml.etree import ElementTree
 
 import gymnasium as gym
 import numpy as np
-import pygame
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 from PIL import Image
 from toy_text import CLIFF_WALKING, TAXI
 
 import dp_planners as dp
 from dp_envs import ENV_IDS, FeatureObservation, Move, Room
-from dp_envs.rendering import text, to_array
 from dp_envs.rendering.palette import INK
+from dp_planners.viewer.content.atlas import Atlas
 from dp_planners.viewer.content.sheet import Sheet
-from dp_planners.viewer.drawing import bars, colours, grid, listing, plane, plots
-from dp_planners.viewer.drawing.view import panels
-
-AREA = pygame.Rect(0, 0, 800, 600)
+from dp_planners.viewer.figures import colours, planes
+from dp_planners.viewer.figures.page import Page
+from dp_planners.viewer.figures.view import view_of
 
 
 def machine(state, action):
@@ -31,6 +34,7 @@ def machine(state, action):
 PROBLEMS = {
     **{name: name for name in (*ENV_IDS, "FrozenLake-v1", CLIFF_WALKING, TAXI)},
     "labels": dp.MDP.from_function(machine, [("wear", 0)], ["run", "repair"], gamma=0.9),
+    "blackjack": "Blackjack-v1",
     "one state": [[[(1.0, 0, 0.0, True)]]],
     "doomed state": [[[(1.0, 0, -1.0, False)]], [[(1.0, 1, 2.0, True)]]],
     "large room": gym.make("SweepRobot-v0", layout=Room.random(100, seed=0)),
@@ -40,31 +44,40 @@ PROBLEMS = {
 }
 
 
-def drawn(solution, sheet, q=False):
-    surface, (panel, *_) = pygame.Surface(AREA.size), panels(solution.mdp.layout, AREA, q=q)
-    panel.draw(surface, sheet)
-    return surface, panel
+def cell_of(state, solution, sheet, part="all"):
+    """The pixels of a state's cell."""
+    page = Page((800, 600), 100)
+    view = view_of(page.place, Atlas.of(solution.mdp), part)
+    view.show(sheet)
+    (panel,) = view.panels
+    corners = np.cumsum(np.reshape(panel.box_of(state), (2, 2)), axis=0)
+    (left, bottom), (right, top) = panel.ax.transData.transform(corners).round()
+    return np.asarray(page.image().crop((left, 600 - top, right, 600 - bottom)))
+
+
+@pytest.fixture
+def texts(monkeypatch):
+    """All the words that are drawn, each with its box of pixels."""
+    drawn, draw = [], Text.draw
+
+    def noted(text, renderer):
+        if text.get_visible() and text.get_text():
+            drawn.append((text.get_text(), text.get_window_extent(renderer)))
+        draw(text, renderer)
+
+    monkeypatch.setattr(Text, "draw", noted)
+    return drawn
 
 
 @pytest.mark.parametrize("name", PROBLEMS)
 @pytest.mark.parametrize("q", [False, True])
-def test_no_text_is_clipped_or_overlaps_other_text(name, q, monkeypatch):
-    places = []
-
-    def noted(surface, words, *arguments, **options):
-        rect = text.draw_text(surface, words, *arguments, **options)
-        # A line's box is taller than its letters.
-        places.append((words, rect.inflate(0, -rect.height // 3)))
-        return rect
-
-    for module in (bars, colours, grid, listing, plane, plots):
-        monkeypatch.setattr(module, "draw_text", noted)
-    page = pygame.Rect((0, 0), dp.plot(PROBLEMS[name], q=q).size)
-    assert len(places) > 5
-    assert [words for words, rect in places if not page.contains(rect)] == []
-    assert [
-        (a, b) for (a, one), (b, other) in combinations(places, 2) if one.colliderect(other)
-    ] == []
+def test_no_text_is_clipped_or_overlaps_other_text(name, q, texts):
+    width, height = dp.plot(PROBLEMS[name], q=q, status=True).size
+    # A line's box is taller than its letters.
+    boxes = [(words, box.expanded(1, 2 / 3)) for words, box in texts]
+    assert len(boxes) > 5
+    assert [w for w, box in boxes if min(box.p0) < 0 or box.x1 > width or box.y1 > height] == []
+    assert [(a, b) for (a, one), (b, other) in combinations(boxes, 2) if one.overlaps(other)] == []
 
 
 @pytest.mark.parametrize("env_id", ["SweepRobot-v0", "FrozenLake-v1", CLIFF_WALKING])
@@ -76,11 +89,11 @@ def test_each_tied_move_gets_an_arrow_that_points_its_way(env_id):
     def ink(*names):
         best = sheet.best.copy()
         best[state] = [name in names for name in solution.mdp.layout.actions]
-        surface, panel = drawn(solution, dataclasses.replace(sheet, best=best))
-        return (to_array(surface.subsurface(panel.rect_of(state))) == INK).all(axis=-1)
+        return (cell_of(state, solution, dataclasses.replace(sheet, best=best)) == INK).all(axis=-1)
 
-    across = np.nonzero(ink("left", "right") & ~ink())
-    corner = np.nonzero(ink("down", "right") & ~ink())
+    number = ink("up") & ink("left") & ink("down", "right") & ink("right")
+    across = np.nonzero(ink("left", "right") & ~number)
+    corner = np.nonzero(ink("down", "right") & ~number)
     assert np.ptp(across[1]) > 2 * np.ptp(across[0])
     assert corner[0].max() > across[0].max()
     assert corner[1].min() > across[1].min()
@@ -88,12 +101,10 @@ def test_each_tied_move_gets_an_arrow_that_points_its_way(env_id):
 
 def test_a_q_value_colours_its_own_part_of_the_cell():
     solution = dp.solve("SweepRobot-v0")
-    surface, panel = drawn(solution, Sheet.of(solution), q=True)
-    below_the_obstacle = panel.rect_of(7).inflate(-8, -8)
-    top = surface.get_at((below_the_obstacle.left + 14, below_the_obstacle.top))
-    bottom = surface.get_at((below_the_obstacle.left + 14, below_the_obstacle.bottom))
-    assert top.r > top.b
-    assert bottom.b > bottom.r
+    below_the_obstacle = cell_of(7, solution, Sheet.of(solution), "q")
+    top, bottom = below_the_obstacle[[4, -4], 18]
+    assert top[0] > top[2]
+    assert bottom[2] > bottom[0]
 
 
 def test_colours_darken_with_size_on_either_side_of_zero():
@@ -103,13 +114,13 @@ def test_colours_darken_with_size_on_either_side_of_zero():
 
 
 def test_car_rentals_policies_are_those_of_figure_4_2(monkeypatch):
-    shown, draw = [], plane.PolicyPlane.draw
+    shown, draw = [], planes.PolicyPlane.show
 
-    def noted(self, surface, sheet):
-        shown.append(sheet.best.argmax(axis=1) - 5)
-        draw(self, surface, sheet)
+    def noted(self, sheet):
+        shown.append(self.actions(sheet) - 5)
+        draw(self, sheet)
 
-    monkeypatch.setattr(plane.PolicyPlane, "draw", noted)
+    monkeypatch.setattr(planes.PolicyPlane, "show", noted)
     dp.plot_policies("CarRental-v0")
     assert not shown[0].any()
     assert [(old != new).sum() for old, new in pairwise(shown)] == [318, 272, 79, 8]
@@ -196,3 +207,107 @@ def test_showing_a_solution_runs_no_planner(monkeypatch):
         monkeypatch.setattr(planner, "steps", lambda *_: pytest.fail("it solved again"))
     assert "v> v> v> v> v" in " ".join(dp.describe(solution).split())
     dp.plot(solution)
+
+
+def test_svg_and_pdf_hold_shapes_and_text_and_no_bitmap(tmp_path):
+    title = "costs $5 or $6 <b>&"
+    for suffix in "svg", "pdf":
+        dp.plot("SweepRobot-v0", tmp_path / f"plan.{suffix}", title=title)
+    svg = ElementTree.parse(tmp_path / "plan.svg")
+    assert {title, "2.400"} <= {each.text for each in svg.iterfind(".//{*}text")}
+    assert svg.find(".//{*}image") is None
+    pdf = (tmp_path / "plan.pdf").read_bytes()
+    assert b"/Font" in pdf
+    assert b"/Subtype /Image" not in pdf
+
+
+@pytest.mark.parametrize("label", [r"$\nonsense{$", "_hidden", "two\nlines", "x" * 500])
+@pytest.mark.parametrize("q", [False, True])
+def test_labels_stay_text(label, q, texts):
+    dp.plot(dp.MDP.from_function(lambda s, a: [(1.0, s, 1, True)], [label], [label]), q=q)
+    assert any(words.startswith(label[:3]) for words, _ in texts)
+
+
+@pytest.mark.parametrize("name", ["SweepRobot-v0", "small lots", "Dice18-v0", "labels", TAXI])
+def test_it_draws_on_the_callers_axes_and_on_no_other(name):
+    figure = Figure((12, 5), layout="constrained")
+    ours, other = figure.subplots(1, 2)
+    assert dp.plot(PROBLEMS[name], ax=ours, title="Mine") is ours
+    figure.savefig(io.BytesIO(), format="png")
+    assert ours.get_title() == "Mine"
+    assert ours.collections or ours.child_axes
+    assert not other.has_data()
+
+
+def test_bare_values_are_drawn_as_numpy_prints_them():
+    for arguments in (
+        {"solution": [[1, 2, 3], [4, 5, 6]]},
+        {"values": np.arange(1.0, 7), "shape": (2, 3)},
+    ):
+        ax = dp.plot(**arguments, ax=Figure().subplots())
+        places = {text.get_text(): text.get_position() for text in ax.texts}
+        assert (places["1.000"], places["6.000"]) == ((0, 1), (2, 0))
+
+
+def test_values_are_drawn_on_a_problem_without_solving_it(monkeypatch, texts):
+    monkeypatch.setattr(dp.Auto, "steps", lambda *_: pytest.fail("it solved"))
+    dp.plot("SweepRobot-v0", values=np.arange(25))
+    assert "7.000" in dict(texts)
+    assert not any("Arrows" in words for words, _ in texts)
+
+
+def test_size_title_and_status(texts):
+    assert dp.plot("SmallGrid-v0", size=(641, 333), title="").size == (641, 333)
+    assert not any("bound" in words or "Small" in words for words, _ in texts)
+    assert dp.plot("SmallGrid-v0", size=(6, 4.5), status=True).size == (600, 450)
+    assert any("error bound" in words for words, _ in texts)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        ({"values": [1, 2]}, "2 numbers, for 16 states"),
+        ({"values": ["a"] * 16}, "array of numbers"),
+        ({"values": np.zeros(16), "q": True}, "need a solution"),
+        ({"shape": (3, 5)}, "15 cells, for 16 states"),
+        ({"shape": 4}, "rows, columns"),
+        ({"size": (10**6, 100)}, "size must be"),
+        ({"size": "big"}, "width and a height"),
+        ({"path": "plan.doc"}, ".svg"),
+    ],
+)
+def test_a_wrong_argument_is_named(arguments, cause):
+    with pytest.raises(ValueError, match=cause):
+        dp.plot("SmallGrid-v0", **arguments)
+
+
+def test_captions_say_whose_values_and_which_actions(texts):
+    dp.plot_policies("SmallGrid-v0", planner=dp.PolicyEvaluation("uniform"))
+    assert {"Greedy after 1 sweep", "Values of the given policy"} <= set(dict(texts))
+    dp.plot_policies("SweepRobot-v0", planner="value_iteration", max_iterations=2)
+    assert "Values after 2 steps" in dict(texts)
+    dp.plot(dp.evaluate("SmallGrid-v0", "uniform"))
+    assert not any(words.startswith(("Policy", "Optimal", "Arrows: best")) for words, _ in texts)
+
+
+def test_planning_and_tables_load_no_drawing_library():
+    script = """
+import sys, dp_planners as dp
+dp.describe(dp.solve("SweepRobot-v0"))
+sys.exit(bool({"matplotlib", "pygame"} & set(sys.modules)))
+"""
+    subprocess.run([sys.executable, "-c", script], check=True)
+
+
+@pytest.mark.parametrize("size", [(60, 400), (2000, 60)])
+def test_a_crowded_graph_fits_any_size(size):
+    everywhere = [[[(1 / 14, there, here, False) for there in range(14)]] for here in range(14)]
+    assert dp.plot(dp.solve(everywhere, gamma=0.9), size=size).size == size
+
+
+def test_a_table_with_no_start_is_never_played_from_inside_a_wall(tmp_path):
+    table = gym.make("GridWorld-v0", cells=[". #", ". 1"]).unwrapped.P
+    plain = [[list(table[state][action]) for action in range(4)] for state in range(4)]
+    options = {"episodes": 20, "max_steps": 1, "seed": 0, "shape": (2, 2)}
+    episodes = dp.play(plain, record=tmp_path / "play.gif", **options)
+    assert {episode.states[0] for episode in episodes} == {0, 2, 3}
