@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Unpack
 
+from dp_envs.rendering.palette import MUTED
 from dp_envs.support.files import FilePath
 from dp_planners.planners.base import Planner
 from dp_planners.solving.api import Settings, iterate
@@ -62,13 +63,13 @@ def animate(
     for step in _thinned(steps):
         mdp = step.solution.mdp
         if not frames:
-            body = headed(page.place, mdp.layout.title, status_words(step.solution)[:1])
-            strip, body = body.split(0.045)
-            progress = strip.write("")
+            strip, body = headed(page.place, mdp.layout.title, []).split(0.08)
+            method, progress = (line.write("") for line in strip.tiles(2, 1))
             view = view_of(body, Atlas.of(mdp, shape), "q" if q else "all")
         view.show(step.sheet)
+        method.update(lettered(status_words(step.solution)[0], SIZE, MUTED, room=strip.width))
         progress.update(lettered(step.words, 1.1 * SIZE, room=strip.width))
-        image = page.refreshed([*view.changing, progress])
+        image = page.refreshed([*view.changing, method, progress])
         frames.append(Frame(image, 0.6 if len(frames) < 10 else 0.2, step.words))
     frames[-1] = frames[-1]._replace(seconds=frames[-1].seconds + 2.5)
     deliver(frames, mdp.layout.title, path)
