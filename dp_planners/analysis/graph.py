@@ -1,8 +1,4 @@
-"""The graph of a model: what can reach what, and where a policy can stay.
-
-An *end component* is a set of states, with some of their pairs, that a policy can stay in for
-ever while it visits them all.
-"""
+"""The graph of a model: what can reach what, and where a policy can stay."""
 
 from functools import cached_property
 
@@ -10,6 +6,8 @@ import numpy as np
 import scipy
 
 from dp_envs.support.arrays import Flags, Floats, Ints, offsets, run_lengths, run_numbers
+from dp_planners.analysis import components
+from dp_planners.analysis.end_components import end_components
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.jit import kernel_for
 from dp_planners.operators.pairs import Policy, is_mixed
@@ -20,8 +18,16 @@ class Graph:
     """The possible transitions of an operator. `allowed` always flags a subset of its pairs."""
 
     def __init__(self, bellman: Bellman) -> None:
-        self.pairs, self.matrix, self.owners = bellman.pairs, bellman.matrix(), bellman.states
+        self._bellman, self.pairs = bellman, bellman.pairs
         self.ends = np.zeros(bellman.n_pairs, bool) if bellman.exits is None else bellman.exits > 0
+
+    @cached_property
+    def matrix(self) -> Matrix:
+        return self._bellman.matrix()
+
+    @property
+    def owners(self) -> Ints:
+        return self.pairs.states
 
     def leads_into(self, states: Flags) -> Flags:
         """Which pairs may lead to one of the states."""
@@ -38,24 +44,24 @@ class Graph:
 
         States with such a pair and the same label can all reach each other by such pairs.
         """
-        allowed = allowed & ~self.ends
-        while True:
-            allowed = self._without_dead_ends(allowed)
-            labels = strong_components(self.between_states(allowed))
-            kept = allowed & ~self.leaves(labels)
-            if np.array_equal(kept, allowed):
-                return allowed, labels
-            allowed = kept
+        return end_components(self._bellman, allowed)
 
     def sure_to_end(self) -> Flags:
-        """The pairs after which some policy ends the episode with probability 1."""
-        allowed = np.ones(self.pairs.n_pairs, bool)
-        while True:
-            hopeful = self.can_end(allowed)
-            kept = allowed & hopeful[self.owners] & ~self.leads_into(~hopeful)
-            if np.array_equal(kept, allowed):
-                return allowed
-            allowed = self._without_dead_ends(kept)
+        """The pairs after which some policy ends the episode with probability 1.
+
+        An end component can be left by any of its ways out. So it is lost, like any single state,
+        once every one of those may lead to something that is lost.
+        """
+        inside, heads = self.end_components(np.ones(self.pairs.n_pairs, bool))
+        groups, ways_out, matrix = heads[self.owners], ~inside, self.matrix
+        counts = np.bincount(groups[ways_out], minlength=len(heads))
+        incoming = scipy.sparse.csr_array(
+            (matrix.data, heads[matrix.indices], matrix.indptr), matrix.shape
+        ).T.tocsr()
+        kernel_for(_cascade, matrix.nnz)(
+            incoming.indptr, incoming.indices, groups, ways_out, counts
+        )
+        return ways_out | (inside & (counts[groups] > 0))
 
     def can_end(self, allowed: Flags) -> Flags:
         """The states from which the allowed pairs may end the episode."""
@@ -104,27 +110,6 @@ class Graph:
         starts = offsets(lengths * allowed)[self.pairs.first]
         return adjacency(starts, columns)
 
-    def _without_dead_ends(self, allowed: Flags) -> Flags:
-        """Drop the pairs that lead to a state that cannot move on, and so on backwards.
-
-        The callers' loops would find these too, but one state in each round.
-        """
-        moves = allowed & self._moves
-        counts = np.add.reduceat(moves, self.pairs.first[:-1], dtype=np.int32)
-        incoming = self._incoming
-        kernel_for(_cascade, self.matrix.nnz)(
-            incoming.indptr, incoming.indices, self.owners, moves, counts
-        )
-        return moves | (allowed & ~self._moves)
-
-    @cached_property
-    def _moves(self) -> Flags:
-        return self.ends | self.leaves(np.arange(self.pairs.n_states))
-
-    @cached_property
-    def _incoming(self) -> Matrix:
-        return self.matrix.T.tocsr()
-
     @cached_property
     def _entry_pairs(self) -> Ints:
         return run_numbers(self.matrix.indptr)
@@ -141,10 +126,8 @@ def adjacency(starts: Ints, columns: Ints) -> Matrix:
 
 
 def strong_components(graph: Matrix) -> Ints:
-    """A label for each node. SciPy numbers a component after all that it leads to."""
-    # SciPy's search never returns from a graph that lists an edge twice.
-    graph.sum_duplicates()
-    return scipy.sparse.csgraph.connected_components(graph, connection="strong")[1]
+    """A label for each node. A component is numbered after all that it leads to."""
+    return components.strong_components(graph.indptr, graph.indices).labels.view(np.int32)
 
 
 def first_alike(labels: Ints) -> Ints:

@@ -70,12 +70,6 @@ def flow_order(bellman: Bellman, values: Floats) -> Ordering:
     return Ordering(order, places, int(max(gaps.max(initial=0), -gaps.min(initial=0))))
 
 
-def predecessors_of(bellman: Bellman) -> tuple[Ints, Ints]:
-    """For each state, the others that may lead to it, as compressed rows."""
-    graph = adjacency(*distinct_successors(bellman.first_pair, *entries_of(bellman))).T.tocsr()
-    return unsigned(graph.indptr), unsigned(graph.indices)
-
-
 def distinct_successors(
     first_pair: Ints, starts: Ints, columns: Ints, weights: Floats, shift: int = 0
 ) -> tuple[Ints, Ints]:

@@ -5,6 +5,9 @@ import numpy as np
 from dp_envs.support.arrays import Floats
 from dp_planners.numerics import tuning
 from dp_planners.operators.operator import Operator
+from dp_planners.operators.primitives import helper, inner_products, solve_for_ones
+
+_LONGEST_JUMP_IN_STEPS = 1e5
 
 
 class Extrapolator:
@@ -27,7 +30,7 @@ class Extrapolator:
     ) -> None:
         self._least_gain, self._ignore_offset, self._cautious = least_gain, ignore_offset, cautious
         self._results, self._steps = np.empty((2, memory, n_states))
-        self._products = np.empty((memory, memory))
+        self._products, self._work = np.empty((memory, memory)), np.empty((memory + 1, memory))
         self.window, self._taken = window, 0
 
     @classmethod
@@ -49,28 +52,12 @@ class Extrapolator:
         newest = self._taken % len(self._steps)
         self._taken += 1
         count = min(self._taken, len(self._steps))
-        steps, products = self._steps[:count], self._products[:count, :count]
+        steps, mix = self._steps[:count], self._work[0, :count]
         self._results[newest] = after
         step = np.subtract(after, before, out=steps[newest])
         if self._ignore_offset:
             step -= step.sum() / len(step)
-        # Not by BLAS, whose idle threads would spin on the cores that the next sweep needs.
-        products[newest] = products[:, newest] = np.einsum("ij,j", steps, step)
-        size = products.item(newest, newest)
-        products[newest, newest] *= 1 + 1e-13
-        if count < 2 or not 0 < size < np.inf:
-            return None
-        try:
-            mix = np.linalg.solve(products, np.ones(count))
-        except np.linalg.LinAlgError:
-            return None
-        # The best mix, once it sums to 1, has a squared length of 1 / total.
-        total = float(mix.sum())
-        if not self._least_gain**2 < total * size < np.inf:
-            return None
-        mix /= total
-        # Steps that do not shrink at all point infinitely far.
-        if not np.abs(mix).max() < tuning.LONGEST_JUMP_IN_STEPS:
+        if not best_mix(steps, self._products, newest, self._least_gain, self._work):
             return None
         if self._cautious:
             remaining = np.abs(np.einsum("i,ij", mix, steps))
@@ -78,3 +65,29 @@ class Extrapolator:
             if helped < tuning.LEAST_SHARE_HELPED * np.count_nonzero(step):
                 return None
         return np.einsum("i,ij", mix, self._results[:count])
+
+
+@helper
+def best_mix(steps: Floats, products: Floats, newest: int, least_gain: float, work: Floats) -> bool:
+    """Find the mix of the steps that is shortest, and say whether it gains enough to jump.
+
+    `products` holds the steps' inner products. The mix, which sums to 1, is put in `work[0]`.
+    """
+    count = len(steps)
+    inner_products(steps, newest, products[newest])
+    for each in range(count):
+        products[each, newest] = products[newest, each]
+    size, mix = products[newest, newest], work[0, :count]
+    products[newest, newest] *= 1 + 1e-13
+    if count < 2 or not 0 < size < np.inf:
+        return False
+    # By Lagrange, it solves products @ mix = 1, and once scaled has a squared length of 1 / total.
+    total = solve_for_ones(products[:count, :count], mix, work[1:])
+    if not least_gain**2 < total * size < np.inf:
+        return False
+    for each in range(count):
+        mix[each] /= total
+        # Steps that do not shrink at all point infinitely far.
+        if not abs(mix[each]) < _LONGEST_JUMP_IN_STEPS:
+            return False
+    return True

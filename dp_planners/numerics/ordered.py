@@ -9,9 +9,9 @@ from dp_envs.support.arrays import Flags, Floats
 from dp_planners.analysis.ordering import Ordering
 from dp_planners.numerics import tuning
 from dp_planners.numerics.extrapolation import Extrapolator
-from dp_planners.numerics.precision import SMALLEST_CHANGE, Precision, relative_noise
+from dp_planners.numerics.precision import Precision, Threshold
 from dp_planners.numerics.proposal import Proposal
-from dp_planners.numerics.worklist import Threshold, Worklist
+from dp_planners.numerics.worklist import Worklist
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.operator import noise
 from dp_planners.operators.vectors import largest_magnitude
@@ -78,11 +78,10 @@ class OrderedSweeps:
     def _threshold(self, values: Floats, precision: Precision) -> Threshold:
         bellman = self._bellman
         if precision.relative is None:
-            change = max(precision.absolute, noise(bellman, values))
-            return Threshold(change, change, 0.0, 0.0)
+            return Precision(max(precision.absolute, noise(bellman, values))).threshold(bellman)
         # The last digits come quickly here, and spare the policy a solve of its own.
         share = min(precision.relative, tuning.FINE_SHARE if bellman.gamma < 1 else 1)
-        return Threshold(SMALLEST_CHANGE, precision.absolute, share, relative_noise(bellman))
+        return precision._replace(relative=share).threshold(bellman)
 
     @cached_property
     def _worklist(self) -> Worklist:

@@ -7,9 +7,26 @@ import numpy as np
 
 from dp_envs.support.arrays import ROUNDOFF, Floats
 from dp_planners.operators.operator import Operator
+from dp_planners.operators.primitives import helper
 
 SMALLEST_CHANGE = 1e-307
 """Just above the floats that lose their digits, and on which arithmetic is slow."""
+
+
+class Threshold(NamedTuple):
+    """A change is made if it passes `least`, the `noise` share of the value, and either of
+    `absolute` and the `relative` share."""
+
+    least: float
+    absolute: float
+    relative: float
+    noise: float
+
+
+@helper
+def passes(threshold: Threshold, old: float, new: float) -> bool:
+    wanted = max(min(threshold.absolute, threshold.relative * abs(new)), threshold.least)
+    return abs(new - old) > max(wanted, threshold.noise * abs(new))
 
 
 class Precision(NamedTuple):
@@ -29,6 +46,12 @@ class Precision(NamedTuple):
             self.relative * sizes, SMALLEST_CHANGE, max(self.absolute, SMALLEST_CHANGE)
         )
         return np.maximum(wanted, relative_noise(operator) * sizes)
+
+    def threshold(self, operator: Operator) -> Threshold:
+        """The same rule as `at`, for a kernel."""
+        if self.relative is None:
+            return Threshold(self.absolute, self.absolute, 0.0, relative_noise(operator))
+        return Threshold(SMALLEST_CHANGE, self.absolute, self.relative, relative_noise(operator))
 
     def uniform(self, operator: Operator, values: Floats) -> float:
         """One figure that is fine enough for all these values. It is 0 if their signs differ."""

@@ -16,7 +16,9 @@ from typing import NamedTuple
 import numpy as np
 
 from dp_envs.support.arrays import Flags, Ints
-from dp_planners.analysis.graph import Graph, first_alike
+from dp_planners.analysis.components import components_of, has_closed_component, keep_components
+from dp_planners.analysis.end_components import end_components
+from dp_planners.analysis.graph import Graph
 from dp_planners.analysis.quotient import ENDED, Quotient, ended_in, quotient
 from dp_planners.errors import DivergenceError, UnboundedError
 from dp_planners.numerics.howard import PolicySearch
@@ -39,26 +41,37 @@ class Reduction(NamedTuple):
 
 
 def reduced(bellman: Bellman) -> Reduction:
-    graph, states = Graph(bellman), np.arange(bellman.n_states)
-    free, labels = graph.end_components(bellman.rewards >= 0)
-    if (gains := free & (bellman.rewards > 0)).any():
-        raise _unbounded(bellman.states[gains.argmax()], "gains without end")
+    free, heads = end_components(bellman, bellman.rewards >= 0)
+    loops, looping = free.nonzero()[0], np.zeros(bellman.n_states, bool)
+    owners = bellman.first_pair.searchsorted(loops.astype(np.int32), "right") - 1
+    if (gains := bellman.rewards[loops] > 0).any():
+        raise _unbounded(owners[gains.argmax()], "gains without end")
 
-    heads, looping = states, bellman.pairs.any_of(free)
-    result = Quotient(bellman, np.arange(bellman.n_pairs))
-    if looping.any():
-        can_leave = np.bincount(labels, bellman.pairs.any_of(~free)) > 0
-        heads = np.where(looping, np.where(can_leave[labels], first_alike(labels), ENDED), states)
+    looping[owners] = True
+    result = Quotient(bellman, np.arange(0 if len(loops) else bellman.n_pairs, dtype=np.int32))
+    if len(loops):
+        merges = (heads[owners] != owners).any()
+        # A component with no way out is worth 0, and entering it may as well end the episode.
+        members, counts = np.unique(owners, return_counts=True)
+        can_leave = np.zeros(bellman.n_states, bool)
+        can_leave[
+            heads[members[counts < bellman.first_pair[members + 1] - bellman.first_pair[members]]]
+        ] = True
+        heads[members[~can_leave[heads[members]]]] = ENDED
         result = quotient(bellman, heads, ~free, may_stop=looping)
-        graph = Graph(result.bellman)
+        if not merges:
+            keep_components(result.bellman, components_of(bellman))
 
-    if (pair := _pair_on_cycle_without_loss(result.bellman, graph)) is not None:
+    # With no loss anywhere, the free end components were the only ones.
+    doomed = np.zeros(bellman.n_states, bool)
+    if bellman.rewards.min() >= 0:
+        return Reduction(*result, heads, free, doomed)
+    if (pair := _pair_on_cycle_without_loss(result.bellman)) is not None:
         what = "gains without end, or whose gains and losses cancel and never settle"
         raise _unbounded(bellman.states[result.origin[pair]], what)
-
-    safe = graph.sure_to_end()
-    doomed = ~result.bellman.pairs.any_of(safe)
-    if not safe.all():
+    if has_closed_component(result.bellman):
+        safe = Graph(result.bellman).sure_to_end()
+        doomed = ~result.bellman.pairs.any_of(safe)
         rescued = ended_in(result.bellman, doomed, safe)
         origin = np.where(rescued.origin == ENDED, ENDED, result.origin[rescued.origin])
         result = Quotient(rescued.bellman, origin)
@@ -96,9 +109,10 @@ def original_policy(original: Bellman, reduction: Reduction, good: Flags) -> Int
     return original.pairs.first_of(chosen)
 
 
-def _pair_on_cycle_without_loss(bellman: Bellman, graph: Graph) -> int | None:
+def _pair_on_cycle_without_loss(bellman: Bellman) -> int | None:
     """Policy iteration, from stopping everywhere, only ever stops stopping for such a cycle."""
-    if not ((bellman.rewards > 0) & ~graph.ends).any():
+    graph = Graph(bellman)
+    if bellman.rewards.max() <= 0 or not ((bellman.rewards > 0) & ~graph.ends).any():
         return None
     inside, labels = graph.end_components(np.ones(bellman.n_pairs, bool))
     scales = np.zeros(bellman.n_states)

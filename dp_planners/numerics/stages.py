@@ -2,7 +2,7 @@
 
 import math
 from collections import deque
-from collections.abc import Generator, Iterator
+from collections.abc import Iterator
 from functools import cached_property, singledispatch
 from itertools import islice
 
@@ -11,6 +11,7 @@ import numpy as np
 from dp_envs.support.arrays import Floats
 from dp_planners.analysis.ordering import flow_order, mixes_fast
 from dp_planners.numerics import tuning
+from dp_planners.numerics.component import Steps
 from dp_planners.numerics.extrapolation import Extrapolator
 from dp_planners.numerics.howard import PolicySearch
 from dp_planners.numerics.linear import ChainSolver
@@ -19,11 +20,11 @@ from dp_planners.numerics.precision import Precision
 from dp_planners.numerics.proposal import Proposal
 from dp_planners.numerics.residuals import Residuals
 from dp_planners.numerics.synchronous import synchronous
+from dp_planners.numerics.topological import by_components
 from dp_planners.operators.bellman import Bellman, is_sparse
 from dp_planners.operators.operator import Operator, noise
 from dp_planners.operators.vectors import largest_magnitude
 
-Steps = Generator[Proposal, None, Proposal]
 """Proposals, of which the last is returned and not yielded."""
 
 REFINEMENT = "iterative refinement"
@@ -65,6 +66,16 @@ class _Stages:
         bellman = self._bellman
         if noise(bellman, values) > precision.absolute and _is_worse_than_zero(bellman, values):
             values = np.zeros_like(values)
+        if bellman.gamma < 1 or not self._can_be_ordered:
+            return self.run_whole(values, precision)
+
+        def solver(part: Bellman, start: Floats) -> Steps:
+            return _Stages(part).run_whole(start, precision)
+
+        return by_components(bellman, values, precision.threshold(bellman), solver)
+
+    def run_whole(self, values: Floats, precision: Precision) -> Steps:
+        bellman = self._bellman
         if precision.relative is None:
             return (yield from self._absolute(values, precision.absolute))
         if self._can_be_ordered and not values.any() and self._rewards_are_far(values):

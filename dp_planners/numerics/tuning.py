@@ -30,7 +30,17 @@ ENTRIES_PER_CALL = 20_000
 
 # Extrapolation
 LEAST_SHARE_HELPED = 0.7
-LONGEST_JUMP_IN_STEPS = 1e5
+
+# Strong components in order
+PLAIN_SWEEPS = 4
+PATIENT_SWEEPS = 10
+LEAST_STATES_TO_REORDER = 300
+VISITS_PER_COPY = 4000
+"""Visiting this many states takes as long as the Python around a component's copy does."""
+VISITS_PER_HANDOVER = 500_000
+VISITS_PER_STEP = 30_000_000
+EXTRAPOLATED_SWEEPS = 3, 10
+"""The sweeps between jumps, and the steps that a jump remembers."""
 
 # Ordered sweeps
 EVALUATIONS_PER_IMPROVEMENT = 7
@@ -63,6 +73,7 @@ WIDEST_ENCLOSURE = 0.6
 # Cushions
 CUSHION_PER_RESIDUAL = 1e4
 MOST_SHARE_NEAR_ZERO = 0.1
+MENDING_PASSES = 3
 MENDING_SWEEPS = 20
 NUDGE = 1e-4
 STEPS_FOR_SCALES = 4

@@ -12,6 +12,7 @@ import numpy as np
 from dp_envs.support.arrays import Flags, Floats, Ints, offsets
 from dp_planners.analysis.graph import adjacency
 from dp_planners.analysis.ordering import Ordering, distinct_successors
+from dp_planners.numerics.precision import Threshold, passes
 from dp_planners.operators.bellman import Bellman, entries_of
 from dp_planners.operators.jit import compiled, unsigned
 from dp_planners.operators.primitives import ONE, Index, helper, prefetch, unsigned_range
@@ -31,16 +32,6 @@ class _Blocks(NamedTuple):
     predecessors: Ints
     to_improve: Flags
     to_evaluate: Flags
-
-
-class Threshold(NamedTuple):
-    """A change is made if it passes `least`, the `noise` share of the value, and either of
-    `absolute` and the `relative` share."""
-
-    least: float
-    absolute: float
-    relative: float
-    noise: float
 
 
 class Worklist:
@@ -161,12 +152,6 @@ def _value(rows: _Rows, row: Index, values: Floats) -> float:
 
 
 @helper
-def _passes(threshold: Threshold, old: float, new: float) -> bool:
-    wanted = max(min(threshold.absolute, threshold.relative * abs(new)), threshold.least)
-    return abs(new - old) > max(wanted, threshold.noise * abs(new))
-
-
-@helper
 def _states_of(block: int, n_states: int) -> range:
     first = block << _BLOCK_SHIFT
     return unsigned_range(first, min(first + (1 << _BLOCK_SHIFT), n_states))
@@ -218,7 +203,7 @@ def _run(
                     if best_pair != chosen[state]:
                         chosen[state] = best_pair
                         _adopt(rows, best_pair, policy, state)
-                    if _passes(threshold, values[state], best):
+                    if passes(threshold, values[state], best):
                         values[state], changed = best, True
                 visits += 1
                 if changed:
@@ -229,7 +214,7 @@ def _run(
                     blocks.to_evaluate[block] = changed = False
                     for state in _states_of(block, len(values)):
                         value = _value(policy, state, values)
-                        if _passes(threshold, values[state], value):
+                        if passes(threshold, values[state], value):
                             values[state], changed = value, True
                     visits += 1
                     if changed:

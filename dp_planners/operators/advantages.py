@@ -9,42 +9,18 @@ depends on no state that the pair cannot reach, and on a plateau it is exactly 0
 """
 
 from functools import partial
-from typing import NamedTuple
 
 import numpy as np
 
-from dp_envs.support.arrays import Floats, Ints, run_numbers, sums_by
+from dp_envs.support.arrays import Floats, run_numbers, sums_by
 from dp_envs.support.threads import in_parallel
 from dp_planners.operators.bellman import Bellman, can_be_listed, entries_of, reward_sizes
-from dp_planners.operators.jit import compiled, unsigned
+from dp_planners.operators.jit import compiled
 from dp_planners.operators.primitives import ONE, as_written, helper, unsigned_range
 from dp_planners.operators.sweeper import beats_numpy
+from dp_planners.operators.table import Table, table_of
 
 MOST_ENTRIES_TO_LIST_FOR_ACCURACY = 30_000_000
-_NONE = np.zeros(0)
-
-
-class Table(NamedTuple):
-    """A listed operator, as one argument of a kernel. An array that it lacks is empty."""
-
-    first_pair: Ints
-    starts: Ints
-    columns: Ints
-    weights: Floats
-    rewards: Floats
-    exits: Floats
-    cancelled: Floats
-    gamma: float
-    precision: float
-
-
-def table_of(bellman: Bellman) -> Table:
-    exits, cancelled = (
-        _NONE if each is None else np.ascontiguousarray(each)
-        for each in (bellman.exits, bellman.cancelled)
-    )
-    rows = unsigned(bellman.first_pair), *entries_of(bellman), bellman.rewards
-    return Table(*rows, exits, cancelled, bellman.gamma, bellman.facts.precision)
 
 
 def advantages(bellman: Bellman, values: Floats) -> tuple[Floats, Floats]:

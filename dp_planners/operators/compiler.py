@@ -28,7 +28,8 @@ def _options(function: Callable[..., object]) -> Any:
 
 @cache
 def _register(function: Callable[..., object]) -> None:
-    extending.register_jitable(forceinline=True, **_options(function))(function)
+    # A helper allocates nothing. Counting references to its arrays would take most of its time.
+    extending.register_jitable(forceinline=True, _nrt=False, **_options(function))(function)
 
 
 def compile_kernel(function: Callable[..., object]) -> object:
@@ -77,9 +78,37 @@ def _dot_by_loop(x: Floats, y: Floats) -> float:
     return total
 
 
-extending.overload(primitives.dot, _options(primitives.dot) | {"forceinline": True}, strict=False)(
-    lambda x, y: _dot_by_loop
-)
+def _inner_products_by_loop(rows: Floats, row: int, out: Floats) -> None:
+    for each in range(len(rows)):
+        out[each] = primitives.dot(rows[each], rows[row])
+
+
+def _solve_by_elimination(matrix: Floats, out: Floats, work: Floats) -> float:
+    size, total = len(out), 0.0
+    for row in range(size):
+        out[row] = 1.0
+        for column in range(size):
+            work[row, column] = matrix[row, column]
+    for pivot in range(size):
+        for row in range(size):
+            factor = work[row, pivot] / work[pivot, pivot] * (row != pivot)
+            out[row] -= factor * out[pivot]
+            for column in range(size):
+                work[row, column] -= factor * work[pivot, column]
+    for row in range(size):
+        out[row] /= work[row, row]
+        total += out[row]
+    return total
+
+
+def _compile_as(primitive: Callable[..., object], loop: Callable[..., object]) -> None:
+    options = _options(primitive) | {"forceinline": True, "_nrt": False}
+    extending.overload(primitive, options, strict=False)(lambda *_: loop)
+
+
+_compile_as(primitives.dot, _dot_by_loop)
+_compile_as(primitives.inner_products, _inner_products_by_loop)
+_compile_as(primitives.solve_for_ones, _solve_by_elimination)
 extending.overload(primitives.prefetch)(
     lambda array, index: lambda array, index: _prefetch_instruction(array, index)  # type: ignore[call-arg]
 )

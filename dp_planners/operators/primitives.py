@@ -43,3 +43,20 @@ def prefetch(array: NDArray[np.generic], index: Index) -> None:
 def dot(x: Floats, y: Floats) -> float:
     """NumPy's. Compiled, it is a plain loop, which spares each short row a call to BLAS."""
     return x.dot(y)
+
+
+def inner_products(rows: Floats, row: int, out: Floats) -> None:
+    """Of each row with one of them. Not by BLAS, whose idle threads would spin on our cores."""
+    out[: len(rows)] = np.einsum("ij,j", rows, rows[row])
+
+
+def solve_for_ones(matrix: Floats, out: Floats, work: Floats) -> float:
+    """Solve a tiny positive definite system for a right side of ones, and return the sum or NaN.
+
+    Compiled, it eliminates in `work`, because numba takes seconds to compile a call to LAPACK.
+    """
+    try:
+        out[:] = np.linalg.solve(matrix, np.ones(len(out)))
+    except np.linalg.LinAlgError:
+        return np.nan
+    return float(out.sum())

@@ -14,6 +14,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from dp_envs.support.arrays import Floats
+from dp_envs.support.threads import in_parallel
 from dp_planners.numerics import tuning
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.ties import UNDERFLOW
@@ -53,9 +54,13 @@ def _cushioned(bellman: Bellman, values: Floats, cushion: Floats) -> Iterator[En
     upper, lower = values + cushion, values - cushion
     # Values too small for floats keep their sign, so that no move towards a reward seems a loss.
     np.maximum(lower, 0, out=lower, where=np.abs(values - UNDERFLOW / 2) <= UNDERFLOW / 2)
-    above = mended(bellman, upper, ABOVE, nudges)
-    if above is not None and (below := mended(bellman, lower, BELOW, nudges)) is not None:
-        yield Enclosure(below, values, above)
+    sides = (lower, BELOW), (upper, ABOVE)
+
+    def mend(first: int, last: int) -> bool:
+        return all(mended(bellman, *side, nudges) is not None for side in sides[first:last])
+
+    if all(in_parallel(mend, 2, 4 * bellman.facts.n_entries)):
+        yield Enclosure(lower, values, upper)
 
 
 def _concave_cushion(sizes: Floats, accuracy: Accuracy, widest_share: float) -> Floats:

@@ -7,27 +7,24 @@ above them. Any policy whose own backup lowers no entry of L earns at least L.
 Here such values are made from a guess, by moving the entries that break the rule until none does.
 """
 
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from dp_envs.support.arrays import ROUNDOFF, Flags, Floats, Ints
-from dp_envs.support.threads import in_parallel
-from dp_planners.analysis.ordering import predecessors_of
+from dp_envs.support.arrays import ROUNDOFF, Flags, Floats
+from dp_planners.analysis.components import Components, known_components, list_predecessors
 from dp_planners.numerics import tuning
 from dp_planners.operators.advantages import (
     MOST_ENTRIES_TO_LIST_FOR_ACCURACY,
-    Table,
     advantage,
     advantages,
     leak,
-    table_of,
 )
 from dp_planners.operators.bellman import Bellman, can_be_listed, is_sparse
 from dp_planners.operators.jit import compiled, kernel_for
 from dp_planners.operators.primitives import ONE, as_written, helper, unsigned_range
 from dp_planners.operators.sweeper import beats_numpy
+from dp_planners.operators.table import Table, table_of
 
 BELOW, ABOVE = -1.0, 1.0
 
@@ -56,30 +53,23 @@ def mended(bellman: Bellman, guess: Floats, side: float, nudges: Floats) -> Floa
     """Values proven to be on that `side` of the true ones, if a few moves of `guess` give any.
 
     An entry that must move goes further by its nudge, so that it need not move again at once.
+    The moves are made in place.
     """
-    listed = can_be_listed(bellman, MOST_ENTRIES_TO_LIST_FOR_ACCURACY)
-    if listed and beats_numpy(bellman.storage):
-        wrong = np.empty(len(guess), bool)
-        task = partial(compiled(_survey), table_of(bellman), guess, side, wrong)
-        in_parallel(task, len(guess), bellman.facts.n_entries)
-    else:
+    listed, n_states = can_be_listed(bellman, MOST_ENTRIES_TO_LIST_FOR_ACCURACY), len(guess)
+    if not (compiles := listed and beats_numpy(bellman.storage)):
         gains, errors = advantages(bellman, guess)
-        wrong = ~(side * bellman.best(gains + side * errors) <= 0)
-    if not wrong.any():
-        return guess
-    if not listed:
-        return None
-    values, model = guess.copy(), (table_of(bellman), *predecessors_of(bellman))
-    row = 1 + bellman.facts.n_entries / len(guess)
+        if (holds := (side * bellman.best(gains + side * errors) <= 0).all()) or not listed:
+            return guess if holds else None
     # In a dense model each move calls for a look at every state.
-    sweeps = (
-        tuning.MENDING_SWEEPS
-        if is_sparse(bellman) or len(guess) <= tuning.MOST_STATES_TO_SOLVE_AT_ONCE
-        else 1
-    )
-    for visits in min(2000 / row, sweeps * len(guess)), sweeps * len(guess):
-        if kernel_for(_mend, 2 * row * visits)(*model, values, side, nudges, wrong, int(visits)):
-            return values
+    cheap = is_sparse(bellman) or n_states <= tuning.MOST_STATES_TO_SOLVE_AT_ONCE
+    budget = n_states * (tuning.MENDING_SWEEPS if cheap else 1)
+    row, passes = 1 + bellman.facts.n_entries / n_states, tuning.MENDING_PASSES
+    problem = table_of(bellman), known_components(bellman), guess, side, nudges
+    if compiles:
+        return guess if compiled(_mend)(*problem, passes, budget) else None
+    for visits in min(int(2000 / row), budget), budget:
+        if kernel_for(_mend, 2 * row * (visits + passes * n_states))(*problem, passes, visits):
+            return guess
     return None
 
 
@@ -91,12 +81,6 @@ def _is_wrong(table: Table, values: Floats, side: float, state: int) -> bool:
         gain, error = advantage(table, values, state, pair)
         best = max(best, gain + side * error)
     return not (side * best <= 0 and np.isfinite(best))
-
-
-@as_written
-def _survey(table: Table, values: Floats, side: float, wrong: Flags, first: int, last: int) -> None:
-    for state in unsigned_range(first, last):
-        wrong[state] = _is_wrong(table, values, side, state)
 
 
 @helper
@@ -127,27 +111,45 @@ def _moved(table: Table, values: Floats, side: float, nudge: float, state: int) 
 @as_written
 def _mend(
     table: Table,
-    starts: Ints,
-    predecessors: Ints,
+    components: Components,
     values: Floats,
     side: float,
     nudges: Floats,
-    waiting: Flags,
+    passes: int,
     budget: int,
 ) -> bool:
-    queue, first, count = np.empty(len(values), np.uint32), 0, 0
-    for state in np.nonzero(waiting)[0]:
-        queue[count], count = state, count + 1
-    for _ in range(budget):
-        if not count:
-            break
-        state, first, count = queue[first], (first + 1) % len(queue), count - 1
-        waiting[state] = False
-        if _is_wrong(table, values, side, state):
-            values[state] = _moved(table, values, side, nudges[state], state)
-            for edge in range(int(starts[state]), int(starts[state + ONE]) + 1):
-                affected = predecessors[edge] if edge < starts[state + ONE] else state
-                if not waiting[affected]:
-                    waiting[affected] = True
-                    queue[(first + count) % len(queue)], count = affected, count + 1
-    return count == 0
+    """No move disturbs an earlier component, so each is done once a pass over it makes none.
+
+    Where a few passes do not suffice, a queue holds the states that a move may have put wrong.
+    """
+    order, bounds, labels = components
+    places, predecessors = np.empty(len(values), np.uint32), np.empty(len(table.columns), np.uint32)
+    for component in unsigned_range(0, len(bounds) - 1):
+        low, high = bounds[component], bounds[component + ONE]
+        for _ in range(passes):
+            moved = False
+            for place in range(low, high):
+                state = order[place]
+                if _is_wrong(table, values, side, state):
+                    values[state], moved = _moved(table, values, side, nudges[state], state), True
+            if not moved:
+                break
+        if not moved:
+            continue
+        first, count = 0, np.int64(high - low)
+        starts = np.zeros(count + 2, np.int64)
+        list_predecessors(table, order[low:high], labels, places, starts, predecessors)
+        queue, waiting = np.arange(count), np.ones(count, np.bool_)
+        while count:
+            if budget == 0:
+                return False
+            place, first, count = queue[first], (first + 1) % len(queue), count - 1
+            state, waiting[place], budget = order[low + place], False, budget - 1
+            if _is_wrong(table, values, side, state):
+                values[state] = _moved(table, values, side, nudges[state], state)
+                for edge in range(starts[place], starts[place + 1] + 1):
+                    affected = predecessors[edge] if edge < starts[place + 1] else place
+                    if not waiting[affected]:
+                        waiting[affected] = True
+                        queue[(first + count) % len(queue)], count = affected, count + 1
+    return True

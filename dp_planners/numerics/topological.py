@@ -1,0 +1,116 @@
+"""Solves one strong component at a time, each after all those that it leads to.
+
+A state on no cycle then needs one backup, and most components a few Gauss-Seidel sweeps. Any other
+is copied out as a model of its own.
+"""
+
+import numpy as np
+
+from dp_envs.support.arrays import Floats, Ints
+from dp_planners.analysis.components import Components, components_of, keep_components
+from dp_planners.numerics import tuning
+from dp_planners.numerics.component import Method, Steps, solve_component
+from dp_planners.numerics.precision import Threshold, passes
+from dp_planners.numerics.proposal import Proposal
+from dp_planners.operators.advantages import leak
+from dp_planners.operators.bellman import Bellman
+from dp_planners.operators.jit import compiled
+from dp_planners.operators.primitives import ONE, helper
+from dp_planners.operators.table import Table, table_of
+
+METHOD = "strong components in order"
+
+
+def by_components(bellman: Bellman, values: Floats, threshold: Threshold, others: Method) -> Steps:
+    table, components, values = table_of(bellman), components_of(bellman), values.copy()
+    components = components._replace(order=components.order.copy())
+    effort = tuning.PLAIN_SWEEPS, tuning.VISITS_PER_COPY, tuning.VISITS_PER_STEP
+    done = visits = 0
+    while True:
+        done, is_slow, work = compiled(_solve)(table, components, values, threshold, done, *effort)
+        visits += work
+        if is_slow:
+            states = components.order[components.starts[done] : components.starts[done + 1]]
+            sweeps = solve_component(table, states, components.labels, values, threshold, others)
+            done, visits = done + 1, visits + sweeps * len(states)
+        finished = done == len(components.starts) - 1
+        if finished or visits > tuning.VISITS_PER_STEP:
+            proposal = Proposal(values, visits // len(values), stable=finished, method=METHOD)
+            if finished:
+                keep_components(bellman, components)
+                return proposal
+            yield proposal
+            visits = 0
+
+
+@helper
+def _best(table: Table, values: Floats, state: int) -> float:
+    """A backup with the state's loop to itself solved out."""
+    best = -np.inf
+    for pair in range(table.first_pair[state], table.first_pair[state + ONE]):
+        total, leaving, loops = 0.0, 0.0, False
+        for entry in range(table.starts[pair], table.starts[pair + ONE]):
+            if table.columns[entry] == state:
+                loops = True
+            else:
+                total += table.weights[entry] * values[table.columns[entry]]
+                leaving += table.weights[entry]
+        q = table.rewards[pair] + table.gamma * total
+        if loops:
+            # At gamma 1 a pair that only loops is never the best.
+            leaving = table.gamma * leaving + leak(table, pair)
+            q = q / leaving if leaving > 0 else -np.inf
+        best = max(best, q)
+    return best
+
+
+@helper
+def _lower(table: Table, values: Floats, states: Ints, labels: Ints) -> None:
+    """Where going round costs, start low. From above, a loop would have to count itself down."""
+    cost, lowest = 0.0, 0.0
+    for state in states:
+        for pair in range(table.first_pair[state], table.first_pair[state + ONE]):
+            stays = leak(table, pair) == 0
+            for entry in range(table.starts[pair], table.starts[pair + ONE]):
+                if labels[table.columns[entry]] != labels[state]:
+                    stays, lowest = False, min(lowest, values[table.columns[entry]])
+            cost = min(cost, table.rewards[pair] if stays else 0.0)
+    if cost:
+        for state in states:
+            if values[state] == 0:
+                values[state] = lowest + cost * len(states)
+
+
+def _solve(
+    table: Table,
+    components: Components,
+    values: Floats,
+    threshold: Threshold,
+    first: int,
+    least_sweeps: int,
+    visits_per_copy: int,
+    most_visits: int,
+) -> tuple[int, bool, int]:
+    """Returns the first unsolved component, whether it is slow, and the states visited."""
+    order, starts, labels = components
+    visits = 0
+    for component in range(first, len(starts) - 1):
+        low, high = starts[np.uint32(component)], starts[np.uint32(component + 1)]
+        if high == low + ONE:
+            values[order[low]], visits = _best(table, values, order[low]), visits + 1
+            continue
+        if visits > most_visits:
+            return component, False, visits
+        _lower(table, values, order[low:high], labels)
+        size = changed = len(order[low:high])
+        for sweep in range(least_sweeps + visits_per_copy // size):
+            before, changed, visits = changed, 0, visits + size
+            for state in order[low:high]:
+                best = _best(table, values, state)
+                changed += passes(threshold, values[state], best)
+                values[state] = best
+            if not changed or (sweep and size > visits_per_copy and 2 * changed > before):
+                break
+        if changed:
+            return component, True, visits
+    return len(starts) - 1, False, visits
