@@ -3,13 +3,14 @@
 import argparse
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from statistics import geometric_mean
 from typing import NamedTuple
 
 import gymnasium as gym
 
 import dp_planners as dp
-from benchmarking import features, models
+from benchmarking import average, features, models, verification
 from benchmarking.measuring import (
     check_agreement,
     check_residual,
@@ -19,7 +20,7 @@ from benchmarking.measuring import (
     ratio,
     show,
 )
-from benchmarking.peers import Timed, ours, peer, timed
+from benchmarking.peers import TOL, Timed, ours, peer, timed
 
 
 class Workload(NamedTuple):
@@ -116,7 +117,7 @@ def small() -> None:
     for name, (env_id, settings, rivals) in SMALL.items():
         table = gym.make(env_id, **settings).unwrapped.P
         read, convert = partial(dp.MDP.from_table, table), partial(models.converted, table)
-        mine = fastest(partial(timed, read, lambda mdp: dp.solve(mdp, gamma=0.99).values))
+        mine = fastest(partial(timed, read, lambda mdp: dp.solve(mdp, gamma=0.99, tol=TOL).values))
         setting, theirs = best_rival(
             rivals,
             lambda setting, convert=convert: timed(
@@ -128,7 +129,7 @@ def small() -> None:
 
     cars = {"max_cars": 40, "max_move": 10, "request_rates": (6, 8), "return_rates": (6, 4)}
     make = partial(gym.make, "CarRental-v0", **cars)
-    mine = fastest(partial(timed, make, lambda env: dp.solve(env).values))
+    mine = fastest(partial(timed, make, lambda env: dp.solve(env, tol=TOL).values))
     setting, theirs = best_rival(
         (DENSE,), partial(peer, model=MAIN["jack41"].build(), gamma=0.9), mine
     )
@@ -173,13 +174,24 @@ PARTS = {
     "others": partial(race, "Other families, renumbered", OTHERS, shuffled=True),
     "small": small,
     "named": named,
+    "average": average.average_cost,
     "features": features.features,
+    "criteria": features.criteria,
     "scale": features.scale,
     "first-run": features.first_run,
 }
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=PARTS, default=PARTS)
-    for part in parser.parse_args().only:
+    parser.add_argument("--only", nargs="*", choices=PARTS, default=PARTS)
+    parser.add_argument(
+        "--verification",
+        type=Path,
+        metavar="FOLDER",
+        help="also race on the Quantitative Verification Benchmark Set, whose mdp/ is in FOLDER",
+    )
+    arguments = parser.parse_args()
+    if arguments.verification:
+        verification.verification(arguments.verification)
+    for part in arguments.only:
         PARTS[part]()

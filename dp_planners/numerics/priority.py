@@ -63,8 +63,10 @@ def _back_up_most_urgent(
 
 @helper
 def _update_priority(tree: Floats, first_pair: Ints, q: Floats, values: Floats, state: int) -> None:
-    node = len(values) + state
-    tree[node] = abs(q[first_pair[state] : first_pair[state + 1]].max() - values[state])
+    node, best = len(values) + state, -np.inf
+    for pair in range(first_pair[state], first_pair[state + 1]):
+        best = max(best, q[pair])
+    tree[node] = abs(best - values[state])
     while node > 1:
         node //= 2
         tree[node] = max(tree[2 * node], tree[2 * node + 1])

@@ -25,8 +25,6 @@ from dp_planners.operators.bellman import Bellman, is_sparse
 from dp_planners.operators.operator import Operator, noise
 from dp_planners.operators.vectors import largest_magnitude
 
-"""Proposals, of which the last is returned and not yielded."""
-
 REFINEMENT = "iterative refinement"
 
 

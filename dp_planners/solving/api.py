@@ -65,8 +65,8 @@ def solve(
             one for each time step.
         planner: A name from `planner_names()`, or a `Planner`.
         gamma: The discount. By default the problem's own, else 1.
-        tol: The largest error allowed in any value. The default, 1e-6, is relaxed to at most
-            1e-9 of the largest value where rounding puts it out of reach.
+        tol: The largest error allowed in any value. By default each is within 1e-6, and within
+            1e-6 of the sizes of the rewards collected from its state, as far as rounding allows.
         horizon: Plan for exactly this many steps.
         criterion: The expected "return", or the "average" reward per step.
         initial_values: Where to start from; zero by default.

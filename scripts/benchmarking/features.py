@@ -7,6 +7,7 @@ import tempfile
 import time
 import tracemalloc
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import gymnasium as gym
@@ -14,7 +15,7 @@ import numpy as np
 
 import dp_planners as dp
 from benchmarking import models
-from benchmarking.measuring import fastest, milliseconds, show
+from benchmarking.measuring import fastest, milliseconds, peak_megabytes, show
 from benchmarking.peers import timed
 from dp_envs import MDP, Room
 
@@ -60,6 +61,40 @@ def features() -> None:
     }
     rows = [[name, milliseconds(seconds(call))] for name, call in calls.items()]
     show("Other work", ["Task", "ms"], rows)
+
+
+def criteria() -> None:
+    def cars(count: int) -> gym.Env:
+        rates = {
+            "request_rates": (0.15 * count, 0.2 * count),
+            "return_rates": (0.15 * count, 0.1 * count),
+        }
+        return gym.make("CarRental-v0", max_cars=count, max_move=count // 4, **rates)
+
+    rooms = [room(size, step_cost=0.01) for size in (100, 316)]
+    rentals = [cars(count) for count in (20, 65)]
+    soft = {"planner": dp.PolicyIteration(epsilon=0.1)}
+    tasks = {
+        "room, gamma 0.99": (rooms, {}),
+        "... with tol=1e-6": (rooms, {"tol": 1e-6}),
+        "... gamma 1": (rooms, {"gamma": 1}),
+        "... horizon 100": (rooms, {"horizon": 100}),
+        "... epsilon-soft": (rooms, soft),
+        "car rental, gamma 0.9": (rentals, {}),
+        "... average reward": (rentals, {"criterion": "average"}),
+        "... horizon 100 ": (rentals, {"horizon": 100}),
+        "... epsilon-soft ": (rentals, soft),
+    }
+    rows = []
+    for name, (envs, options) in tasks.items():
+        rows.append([name])
+        for env in envs:
+            call = partial(lambda env, options: dp.solve(env, **options).policy, env, options)
+            cost = milliseconds(seconds(call)), f"{peak_megabytes(call):,.0f}"
+            rows[-1] += f"{env.observation_space.n:,}", *cost
+    show(
+        "Each criterion, at two sizes", ["Solve and policy", *["States", "ms", "Peak MB"] * 2], rows
+    )
 
 
 def scale() -> None:

@@ -33,7 +33,7 @@ def timed(load: Any, solve: Any) -> Timed:
 def ours(model: Pairs, gamma: float, planner: str = "auto", copy: bool = False) -> Timed:
     return timed(
         lambda: dp.MDP.from_pairs(*model, copy=copy),
-        lambda mdp: dp.solve(mdp, planner, gamma=gamma).values,
+        lambda mdp: dp.solve(mdp, planner, gamma=gamma, tol=TOL).values,
     )
 
 
