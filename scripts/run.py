@@ -19,7 +19,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 PYTHON = ENVIRONMENT / ("Scripts/python.exe" if os.name == "nt" else "bin/python")
 TASKS = {
-    "test": ["-m", "pytest"],
+    "test": ["-m", "pytest", "-n", "auto", "--maxprocesses", "4"],
     "docs": [ROOT / "scripts" / "api_reference.py"],
     "benchmark": [ROOT / "scripts" / "benchmark.py"],
     "benchmark-cuda": [ROOT / "scripts" / "benchmark_cuda.py"],
