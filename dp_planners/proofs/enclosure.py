@@ -63,7 +63,7 @@ def mended(bellman: Bellman, guess: Floats, side: float, nudges: Floats) -> Floa
     # In a dense model each move calls for a look at every state.
     cheap = is_sparse(bellman) or n_states <= tuning.MOST_STATES_TO_SOLVE_AT_ONCE
     budget = n_states * (tuning.MENDING_SWEEPS if cheap else 1)
-    row, passes = 1 + bellman.facts.n_entries / n_states, tuning.MENDING_PASSES
+    row, passes = 1 + len(table_of(bellman).columns) / n_states, tuning.MENDING_PASSES
     problem = table_of(bellman), known_components(bellman), guess, side, nudges
     if compiles:
         return guess if compiled(_mend)(*problem, passes, budget) else None
