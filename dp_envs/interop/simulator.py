@@ -8,6 +8,7 @@ import hashlib
 import io
 import pickle
 import random
+import sys
 import types
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
@@ -97,10 +98,23 @@ class Simulator:
 
     def randomness(self) -> bytes:
         """It changes whenever a number is drawn from a generator that the environment can use."""
-        own = [each for each in self._shared if isinstance(each, _GENERATORS)]
+        within_reach = [*(layer.np_random for layer in self.layers), *self._shared]
+        for layer in self.layers:
+            within_reach += vars(layer).values()
+            for kind in type(layer).__mro__:
+                module = getattr(sys.modules.get(kind.__module__), "__dict__", {})
+                within_reach += *vars(kind).values(), *module.values()
+        # A space makes its generator at its first sample.
+        within_reach += [each._np_random for each in within_reach if _is_a(each, gym.Space)]
+        # One that draws from the operating system has no state to watch.
+        own = {
+            id(each): each
+            for each in within_reach
+            if _is_a(each, _GENERATORS) and not _is_a(each, random.SystemRandom)
+        }
         # The global generators count too, since old environments draw from them.
         shared = random.getstate(), np.random.get_state()  # noqa: NPY002
-        return pickle.dumps((own, shared, [layer.np_random for layer in self.layers]))
+        return pickle.dumps((own, shared))
 
     def _attributes(self) -> Attributes:
         skipped = self._fixed
@@ -159,6 +173,11 @@ class Simulator:
     def __setstate__(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
         self._places = {id(each): place for place, each in enumerate(self._shared)}
+
+
+def _is_a(value: object, kinds: type | tuple[type, ...]) -> bool:
+    """Unlike `isinstance`, it does not wake a lazy proxy among a module's globals."""
+    return issubclass(type(value), kinds)
 
 
 def _pickles_plainly(kind: type) -> bool:

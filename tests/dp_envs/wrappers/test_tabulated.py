@@ -14,6 +14,8 @@ from toy_text import CLIFF_WALKING
 import dp_planners as dp
 from dp_envs import MDP, InvalidModelError, Tabulated
 
+OF_THE_MODULE = np.random.default_rng(0)
+
 
 def minigrid(name, **settings):
     return Tabulated(gym.make(f"MiniGrid-{name}-v0", **settings), seed=0)
@@ -193,10 +195,15 @@ def test_state_that_shows_only_later_is_refused():
         lambda env: env.own.random(),
         lambda env: np.random.random(),  # noqa: NPY002
         lambda env: random.random(),
+        lambda env: 1 + env.action_space.sample(),
+        lambda env: env.of_the_class.random(),
+        lambda env: OF_THE_MODULE.random(),
     ],
 )
 def test_a_step_that_draws_is_refused_however_seldom_that_matters(draw):
     class Slippery(Corridor):
+        of_the_class = random.Random(0)
+
         def __init__(self):
             self.own, self.lock = np.random.default_rng(0), threading.Lock()
 
