@@ -49,11 +49,17 @@ def explore(
             offered = _listed_actions(actions(state), max_states, state)
         for action in offered:
             listed, returned = [], outcomes(state, action)
-            if not isinstance(returned, Iterable):
-                raise _malformed(state, action, returned)
-            for outcome in islice(returned, allowance):
+            try:
+                allowed = islice(returned, allowance)
+            except TypeError:
+                raise _malformed(state, action, returned) from None
+            outcome: Any
+            for outcome in allowed:
                 try:
-                    probability, label, _, terminated = outcome = completed(outcome)
+                    # The usual form skips the call, since this is the innermost loop.
+                    if type(outcome) is not tuple or len(outcome) != 4:
+                        outcome = completed(outcome)
+                    probability, label, _, terminated = outcome
                     if probability == 0:
                         continue
                     is_live = seen.setdefault(label, False)
