@@ -1,6 +1,7 @@
 """Reads Gymnasium's `P[state][action] = [(probability, next state, reward, terminated), ...]`."""
 
 import ast
+import json
 import struct
 from collections.abc import Hashable, Iterable, Mapping, Sequence
 from numbers import Real
@@ -72,7 +73,7 @@ def _read_labelled(table: NestedTable, repairs: Repairs, own_actions: range | No
             place = f"state {key!r}, action {action!r}"
             try:
                 listed = [
-                    (p, state_of.get(label := _hashable(to), label), reward, ends)
+                    (p, _state_meant_by(_hashable(to), state_of), reward, ends)
                     for p, to, reward, ends in map(outcome_lists.completed, outcomes)
                 ]
             except NOT_NUMBERS:
@@ -132,6 +133,13 @@ def _before_json(keys: Iterable[Any]) -> dict[Any, Any]:
     """The label of each key. JSON has only text for keys, so "7" was 7 and "(0, 1)" a tuple."""
     labels = {key: _literal(key) if isinstance(key, str) else key for key in keys}
     return labels if len(set(labels.values())) == len(labels) else {key: key for key in labels}
+
+
+def _state_meant_by(label: Hashable, state_of: dict[Any, Any]) -> Hashable:
+    """JSON leaves 0.5 or True as it is in an outcome, and makes it text in a key."""
+    if label in state_of or not isinstance(label, float | bool):
+        return state_of.get(label, label)
+    return state_of.get(json.dumps(label), label)
 
 
 def _literal(text: str) -> Hashable:

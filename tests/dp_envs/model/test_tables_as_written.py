@@ -34,6 +34,12 @@ def test_gymnasiums_table_survives_json_with_sorted_keys():
     assert dp.solve(mdp).values[0] == pytest.approx(14 / 17)
 
 
+@pytest.mark.parametrize(("first", "second"), [(0.5, 1.0), (True, False)])
+def test_fractional_and_boolean_states_survive_json(first, second):
+    table = {first: {0: [(1, second, 1, False)]}, second: {0: [(1, second, 2, True)]}}
+    assert dp.solve(json.loads(json.dumps(table))).values == pytest.approx([3, 2])
+
+
 def test_text_that_only_looks_like_a_number_stays_text():
     table = {"007": {"go": [(1, "7", 1)]}, "7": {"go": [(1, None, 2, True)]}}
     plan = dp.solve(table)
