@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from operator import attrgetter
+from os import PathLike
 from typing import Any, Self
 
 import gymnasium as gym
@@ -24,7 +25,8 @@ from dp_planners.solving.solution import Solution
 def seasons_of(problem: Problem, horizon: int | None) -> tuple[MDP, ...]:
     """The model of each time step, or none if the problem is a single one."""
     if not isinstance(problem, list | tuple) or not any(
-        isinstance(each, MDP | gym.Env) for each in problem[:1]
+        isinstance(each, MDP | gym.Env | str | PathLike) or hasattr(each, "columns")
+        for each in problem[:1]
     ):
         return ()
     if horizon not in (None, len(problem)):

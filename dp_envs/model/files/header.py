@@ -17,8 +17,9 @@ _NAMES = {
     "action": "action a idaction act decision",
     "next_state": "nextstate next to tostate stateto idstateto newstate statenext nexts snext "
     "sprime sp s2 successor target targetstate destination",
-    "probability": "probability probabilities prob proba p pr chance transitionprobability",
-    "reward": "reward rewards r payoff",
+    "probability": "probability probabilities prob proba p pr chance transitionprobability "
+    "p(s'|s,a) t(s,a,s')",
+    "reward": "reward rewards r payoff r(s,a) r(s,a,s')",
     "cost": "cost costs",
     "terminated": "terminated terminal done isterminal isdone terminates ends",
     NOTE: "note notes comment comments remark remarks description explanation id index row",

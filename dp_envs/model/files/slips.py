@@ -14,6 +14,9 @@ from dp_envs.support.arrays import Floats, Ints
 _ROUGHLY = 1e-3
 _LEAST_LIKENESS = 0.5
 _MOST_PAIRS_COMPARED = 20
+_INVISIBLE = str.maketrans(dict.fromkeys("\u00ad\u200b\u200e\u200f\u2060\ufeff"))
+# A last point or zeros after it, and spaces beside a tuple's punctuation.
+_NEEDLESS = re.compile(r"(?<=\w)[.,]0*$|(?<=[,;(\[]) | (?=[,;)\]])")
 _ADVICE = "Spell them alike, or rename one"
 
 
@@ -82,8 +85,8 @@ def _are_alike(first: Hashable, second: Hashable, closely: bool) -> bool:
 
 
 def _spelling(label: str) -> str:
-    words = unicodedata.normalize("NFKC", label).casefold().split()
-    return re.sub(r"(?<=\w)[.,]0*$", "", " ".join(words))
+    text = unicodedata.normalize("NFKC", label).casefold().translate(_INVISIBLE)
+    return _NEEDLESS.sub("", " ".join(text.replace("_", " ").split()))
 
 
 def _differs(label: Hashable) -> str:

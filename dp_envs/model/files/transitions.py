@@ -91,18 +91,34 @@ def _columns(sheet: Sheet) -> dict[str, Column]:
 
 
 def _says_nothing(sheet: Sheet, meant: list[int]) -> Flags:
-    """Blank rows, and those with only a remark that starts with #."""
-    first, *others = meant
-    nothing = np.zeros(len(sheet.cells), bool)
+    """Blank rows, and those that start with #."""
     # A column of numbers is the quickest to ask, and leaves few rows to ask the others about.
-    others.sort(key=lambda place: sheet.cells[place].dtype.kind != "f")
-    rows = np.flatnonzero(Column("", sheet.cells[others[0]]).blanks())
-    for place in others[1:]:
+    first, *others = sorted(meant, key=lambda place: sheet.cells[place].dtype.kind != "f")
+    rows = np.flatnonzero(Column("", sheet.cells[first]).blanks())
+    for place in others:
         rows = rows[Column("", sheet.cells[place].iloc[rows]).blanks()]
-    leading = sheet.cells[first].iloc[rows]
-    is_remark = np.array([str(cell).lstrip().startswith("#") for cell in leading], bool)
-    nothing[rows[is_remark | Column("", leading).blanks()]] = True
+    nothing = _remarks(sheet, meant[0])
+    nothing[rows] = True
     return nothing
+
+
+def _remarks(sheet: Sheet, first: int) -> Flags:
+    """Rows that start with #, and have no probability or put the # before a known label.
+
+    In any other, the # belongs to a label such as "#1".
+    """
+    header, cells = sheet
+    codes, distinct = Column("", cells[first]).distinct()
+    texts = [str(cell).strip() for cell in distinct]
+    marked = np.array([text.startswith("#") for text in texts])[codes]
+    if not marked.any():
+        return marked
+    reached = {str(cell).strip() for cell in cells[header.roles.index("next_state")].unique()}
+    known = reached.union(texts) - {""}
+    is_disabled = [text not in reached and text.lstrip("# ") in known for text in texts]
+    chances = cells[header.roles.index("probability")]
+    has_number = chances.map(lambda cell: any(map(str.isdigit, str(cell)))).to_numpy(bool)
+    return marked & (np.array(is_disabled)[codes] | ~has_number)
 
 
 def _check_harmless(column: Column, place: int, n_names: int) -> None:

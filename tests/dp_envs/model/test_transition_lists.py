@@ -54,6 +54,9 @@ TEXTS = {
     "title": 'Our 12" model, as of May; draft\nstate of play\n\n' + CLEAN,
     "separator line": "sep=;\n" + text(separator=";"),
     "remark": CLEAN + "# to be checked\n",
+    "remark with commas": CLEAN + "# to do: wait, sell, hold\n",
+    "disabled rows": CLEAN + "#NA,steal,café,1,9999\n# 007,wait,NA,1,5\n",
+    "header of formulas": 's,a,s\',"P(s\'|s, a)","R(s,a)"\n' + BODY,
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
     "old Mac line ends": CLEAN.replace("\n", "\r"),
     "trailing separators": text([HEADER]) + BODY.replace("\n", ",\n"),
@@ -89,6 +92,27 @@ def test_every_way_of_writing_gives_the_same_model(name, path):
 @pytest.mark.parametrize("encoding", ["utf-8-sig", "utf-16", "cp1252"])
 def test_every_usual_encoding_gives_the_same_model(encoding, path):
     assert_is_the_sample(load(path.with_suffix(".CSV"), CLEAN.encode(encoding)))
+
+
+def test_seasons_may_be_files_or_frames(path):
+    path.write_text(text([HEADER, ["a", "go", "a", 1, 1]]))
+    frame = pd.DataFrame([["a", "go", "a", 1, 10]], columns=HEADER)
+    assert dp.solve([path, frame, str(path)]).values[:, 0] == pytest.approx([12, 11, 1])
+    assert dp.solve([frame, path]).values[:, 0] == pytest.approx([11, 1])
+
+
+def test_labels_may_start_with_a_hash(path):
+    rows = [HEADER, ["#1", "go", "#2", 1, 1], ["#2", "go", "2", 1, 2], ["2", "go", "end", 1, 4]]
+    assert dp.solve(load(path, text(rows))).value_of("#1") == pytest.approx(7)
+
+
+@pytest.mark.parametrize(
+    ("meant", "typed"), [('"(0, 1)"', '"(0,1)"'), ("low_stock", "low stock"), ("b", "b\u200b")]
+)
+def test_a_next_state_that_is_only_spaced_differently_does_not_end_the_episode(meant, typed, path):
+    rows = [HEADER, ["a", "go", typed, 1, 1], [meant, "go", "end", 1, 2]]
+    with pytest.raises(InvalidModelError, match=r"row 2.* has no rows of its own"):
+        load(path, text(rows))
 
 
 def workbook(path, **sheets):
