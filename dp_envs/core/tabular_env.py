@@ -64,7 +64,7 @@ class TabularEnv(gym.Env[Any, Any]):
         self.observation_space = gym.spaces.Discrete(self.nS)
         self.action_space = gym.spaces.Discrete(self.nA)
         self.window_closed = False
-        self._marks_numbers = mdp.interface is not None and mdp.interface.renumbers
+        self._marks_numbers = mdp.interface is not None and mdp.interface.shows_integers
         self._window: Window | None = None
         self.s: int | None = None
         self._last_step: tuple[Any, ...] = ()

@@ -1,7 +1,8 @@
 """How a problem's own observations and actions stand to a model's numbers."""
 
 import hashlib
-from collections.abc import Hashable, Mapping, Sequence
+import re
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, SupportsIndex, cast
@@ -12,6 +13,7 @@ from dp_envs.layouts.labels import is_integer
 from dp_envs.support import parameters
 
 _LONGEST_SPELLED_ARRAY = 32
+_NUMERAL = re.compile(r"0|-?[1-9][0-9]{0,17}")
 
 
 class StateNumber(int):
@@ -38,10 +40,12 @@ class Interface:
     Attributes:
         observations: The `observation_key` of what is shown in each state. States may share one.
         actions: What `step` takes for each action.
+        assumed: Whether these are merely the model's labels, and no environment was seen.
     """
 
     observations: Sequence[Hashable]
     actions: Sequence[Hashable]
+    assumed: bool = False
 
     def read(self, observation: object) -> tuple[list[int], Sequence[Hashable]]:
         """The states that an observation may stand for, and how to answer with each action.
@@ -56,6 +60,20 @@ class Interface:
         if not (states := self.states_showing(key)):
             raise ValueError(f"no state of the model is observed as {observation!r:.80}")
         return states, numbers if is_integer(key) and not self.takes_integers else self.actions
+
+    def refuse_doubtful(self, observations: Iterable[object]) -> None:
+        """An array drops the mark of a `StateNumber`, which may then pass for a label."""
+        if not (self.assumed and self.renumbers):
+            return
+        for each in observations:
+            key, numbers = observation_key(each), range(len(self.observations))
+            if is_integer(key) and key in numbers and not isinstance(each, StateNumber):
+                raise ValueError(
+                    f"the observation {key} may be a label, or a TabularEnv's state number, and "
+                    "in this model the two differ. For a label, call plan(label). To go by number, "
+                    f"solve mdp.replace(state_labels={numbers}, "
+                    f"action_labels={range(len(self.actions))})"
+                )
 
     def unbatched(self, batch: Any) -> tuple[tuple[int, ...], list[Any]]:
         """The shape of a batch, which is () for a single observation, and its observations.
@@ -78,7 +96,7 @@ class Interface:
         return array.shape[:1], list(array)
 
     def states_showing(self, key: Hashable) -> list[int]:
-        return self._states.get(key, [])
+        return self._states.get(key) or self._numerals.get(key, [])
 
     def number_of(self, action: Hashable) -> int:
         """The number of an action as `step` takes it. Where they are words, a number will do."""
@@ -90,7 +108,7 @@ class Interface:
 
     @cached_property
     def shows_integers(self) -> bool:
-        return any(map(is_integer, self.observations))
+        return any(map(is_integer, self.observations)) or bool(self._numerals)
 
     @cached_property
     def takes_integers(self) -> bool:
@@ -99,6 +117,8 @@ class Interface:
     @cached_property
     def renumbers(self) -> bool:
         """Whether some integer means one thing to the environment, and another to the model."""
+        if any(states != [label] for label, states in self._numerals.items()):
+            return True
         return self.shows_integers and any(
             is_integer(label) and cast(SupportsIndex, label) != number
             for labels in (self.observations, self.actions)
@@ -113,12 +133,25 @@ class Interface:
         return states
 
     @cached_property
+    def _numerals(self) -> dict[Hashable, list[int]]:
+        """Beside a word, a file's whole numbers are text. They must not pass for state numbers."""
+        labels = enumerate(self.observations if self.assumed else ())
+        found: dict[Hashable, list[int]] = {
+            int(label): [state]
+            for state, label in labels
+            if isinstance(label, str) and _NUMERAL.fullmatch(label)
+        }
+        return found if any(label in range(len(self.observations)) for label in found) else {}
+
+    @cached_property
     def _actions(self) -> dict[Hashable, int]:
         return {action: number for number, action in enumerate(self.actions)}
 
 
-def by_label(states: Sequence[Hashable], actions: Sequence[Hashable]) -> Interface | None:
+def by_label(
+    states: Sequence[Hashable], actions: Sequence[Hashable], *, assumed: bool = False
+) -> Interface | None:
     """The interface of a problem that speaks in its labels. Mere numbers need none."""
     if states == range(len(states)) and actions == range(len(actions)):
         return None
-    return Interface(states, actions)
+    return Interface(states, actions, assumed)

@@ -94,6 +94,7 @@ class MDP(Sources):
         header["layout"] = self._layout and plain.layout_to_plain(self._layout)
         if (interface := self.interface) is not None:
             header["interface"] = plain.to_plain((interface.observations, interface.actions))
+            header["interface_assumed"] = interface.assumed
         return {"model": header}, {**arrays, "start": self._start}
 
     @classmethod
@@ -112,7 +113,9 @@ class MDP(Sources):
             parameters.integer("horizon", fields["horizon"], 1)
         if (start := archive.optional("start", "f", size[:1])) is not None:
             stored.summing_to_one(start[None])
-        mdp = cls(table, _start=start, interface=spoken and Interface(*spoken), **fields)
+        assumed = parameters.flag("interface_assumed", header.get("interface_assumed", False))
+        interface = spoken and Interface(spoken[0], spoken[1], assumed)
+        mdp = cls(table, _start=start, interface=interface, **fields)
         return mdp.replace(gamma=mdp.gamma, layout=layout)
 
 

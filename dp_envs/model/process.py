@@ -77,14 +77,17 @@ class Process(FieldsOnly):
             changes["_start"] = labelled._distribution(start)
         return replace(self, **changes) if changes else self
 
-    def _relabelled(self, interface: Interface, changes: dict[str, Any]) -> Interface:
-        """Words give way to new labels. Integers stay, since an environment deals in them."""
+    def _relabelled(self, interface: Interface, changes: dict[str, Any]) -> Interface | None:
+        """Words give way to new labels. Integers, which `step` deals in, only to the numbers."""
+        numbers = range(self.n_states), range(self.n_actions)
+        if (changes.get("state_labels"), changes.get("action_labels")) == numbers:
+            return None
         observations, actions = interface.observations, interface.actions
         if observations is self.state_labels and not interface.shows_integers:
             observations = changes.get("state_labels", observations)
         if actions is self.action_labels and not interface.takes_integers:
             actions = changes.get("action_labels", actions)
-        return Interface(observations, actions)
+        return Interface(observations, actions, interface.assumed)
 
     def unmasked(self) -> Self:
         """The model in which every action is legal, and does what `step` does with it."""
@@ -162,8 +165,9 @@ class Process(FieldsOnly):
         if isinstance(start, str):
             return self.state_index(start)
         if np.isscalar(start) or getattr(start, "ndim", None) == 0:
-            if self.interface is not None and self.interface.shows_integers:
-                return self.state_index(np.asarray(start).item())
+            label, interface = np.asarray(start).item(), self.interface
+            if interface and (interface.shows_integers or str(label) in self._numbers_by_text):
+                return self.state_index(label)
             return parameters.integer("start", start, 0, self.n_states - 1)
         if isinstance(start, Hashable):
             with suppress(ValueError):

@@ -278,5 +278,6 @@ class Sources(Process):
 
     @classmethod
     def _of(cls, read: Labelled, gamma: float | None, start: Start | None, **more: object) -> Self:
-        fields: dict[str, Any] = {"interface": by_label(read.states, read.actions)} | more
+        interface = by_label(read.states, read.actions, assumed=True)
+        fields: dict[str, Any] = {"interface": interface} | more
         return cls(*read, **fields).replace(gamma=gamma, start=start)

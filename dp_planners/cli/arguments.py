@@ -116,9 +116,12 @@ def _pair(text: str) -> tuple[str, object]:
     if not (key and equals):
         raise argparse.ArgumentTypeError(f"expected KEY=VALUE, not {text!r}")
     try:
-        return key, ast.literal_eval(value)
+        literal = ast.literal_eval(value)
     except (ValueError, SyntaxError, TypeError):
         return key, _WORDS.get(value.lower(), value)
+    # A label stays as typed: 1.10 is not 1.1, and nor is 00 the same as 0.
+    is_respelled = isinstance(literal, int | float) and str(literal) != value
+    return key, value if key == "start" and is_respelled else literal
 
 
 _PAIRS: dict[str, Any] = {"type": _pair, "action": "append", "default": [], "metavar": "KEY=VALUE"}

@@ -193,6 +193,7 @@ class Solution:
         if self.mdp.interface is None:
             return self._predict(observation, state, episode_start, deterministic)
         shape, observations = self.mdp.interface.unbatched(observation)
+        self.mdp.interface.refuse_doubtful(observations)
         found = [self._read(each) for each in observations]
         t = (
             np.zeros(shape, int)

@@ -7,6 +7,7 @@ from toy_text import CLIFF_WALKING
 
 import dp_planners as dp
 from dp_envs import MDP, PotentialShaping, TabularEnv
+from dp_planners.cli import main
 
 
 def by_hand(env, plan):
@@ -85,6 +86,49 @@ def test_a_plan_from_a_function_plays_in_its_own_environment_and_in_ours(first, 
         assert by_hand(where, plan) == dp.rollout(where, plan)[0].total_reward == -2
     for where in mdp, TabularEnv(mdp), Line(first, first_action, "keyed"):
         assert dp.score(where, plan, gamma=1).expected_return == -2
+
+
+@pytest.mark.parametrize(("first", "first_action"), [(0, -1), (-1, 0), (-2, -1)])
+def test_predict_never_takes_a_number_for_a_label(first, first_action, tmp_path):
+    line = Line(first, first_action)
+    mdp = MDP.from_function(line.rules, [first + 2], line.moves, gamma=0.9)
+    plan = dp.solve(mdp)
+    plan.save(tmp_path / "plan.npz")
+    batch, _ = gym.vector.SyncVectorEnv([lambda: TabularEnv(mdp)] * 2).reset(seed=0)
+    for each in plan, dp.Solution.load(tmp_path / "plan.npz"):
+        with pytest.raises(ValueError, match="may be a label, or a TabularEnv's state number"):
+            each.predict(batch)
+        assert each.predict(TabularEnv(mdp).reset()[0])[0] == 2
+    by_number = mdp.replace(state_labels=range(5), action_labels=range(3))
+    assert dp.solve(by_number).predict(batch)[0].tolist() == [2, 2]
+
+
+def test_predict_takes_labels_that_can_be_no_numbers():
+    line = Line(1000, 5)
+    plan = dp.solve(MDP.from_function(line.rules, [1002], line.moves, gamma=0.9))
+    assert plan.predict(np.array([1001, 1002]))[0].tolist() == [7, 7]
+
+
+def test_a_number_in_a_file_that_also_has_words_is_a_label(tmp_path, capsys):
+    (path := tmp_path / "model.csv").write_text(
+        "s,a,s',p,r\n1,5,2,1,1\n2,6,1.10,1,2\n1.10,7,1.1,1,4\n1.1,8,end,1,8\n"
+    )
+    mdp = MDP.load(path, start=1)
+    plan = dp.solve(mdp)
+    assert plan.expected_return == pytest.approx(15)
+    assert (plan(1), plan("1"), plan(2)) == (5, 5, 6)
+    assert by_hand(TabularEnv(mdp, strict=True), plan) == 15
+    with pytest.raises(ValueError, match="may be a label"):
+        plan.predict(np.array([1]))
+    for start, value in ("2", 14), ("1.10", 12), ("1.1", 8):
+        assert main(["solve", str(path), "--set", f"start={start}"]) == 0
+        assert f"from the start: {value}.0" in capsys.readouterr().out
+
+
+def test_our_environment_plays_a_plan_whose_states_are_integers_and_words():
+    table = {0: {0: [(1, "broken", 1)]}, "broken": {0: [(1, 0, 2, True)]}}
+    mdp = MDP.from_table(table, start=0)
+    assert by_hand(TabularEnv(mdp), dp.solve(mdp)) == 3
 
 
 def test_a_list_that_is_indexed_by_negative_actions_is_refused():
