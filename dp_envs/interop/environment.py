@@ -9,11 +9,9 @@ import gymnasium as gym
 from numpy.typing import ArrayLike
 
 from dp_envs.interop import arrays, blackjack, toy_text
-from dp_envs.interop.interface import Interface, observation_key
 from dp_envs.layouts.labels import is_integer
 from dp_envs.layouts.layout import Layout
 from dp_envs.layouts.shaped import ShapedLayout
-from dp_envs.support import parameters
 from dp_envs.support.errors import InvalidModelError
 
 Env = gym.Env[Any, Any]
@@ -67,7 +65,7 @@ def bare_of(env: Env) -> Any:
 def is_environment(candidate: object) -> bool:
     """Gymnasium's, old Gym's, or any other object that holds a table as they do."""
     is_gyms = isinstance(candidate, gym.Env) or hasattr(candidate, "num_envs")
-    return is_gyms or hasattr(candidate, "unwrapped") or _has_table(candidate)
+    return is_gyms or hasattr(candidate, "unwrapped") or has_table(candidate)
 
 
 def can_be_played(layer: object) -> bool:
@@ -142,7 +140,7 @@ def table_layer(env: Env) -> Any:
         )
     if not is_environment(env):
         raise InvalidModelError(f"expected a Gymnasium environment, not {type(env).__name__}")
-    if (layer := _layer_with_table(env)) is None:
+    if (layer := layer_with_table(env)) is None:
         raise InvalidModelError(
             f"{name_of(env)} has no transition table P, and planning needs one. Describe its rules "
             "with MDP.from_function or MDP.from_table, and solve that model. If it is "
@@ -216,86 +214,11 @@ def layout_of(env: Env, states: Sequence[Hashable], actions: Sequence[Hashable])
     return Layout(title, states, actions)
 
 
-def numbered_states(space: gym.Space[Any], user: str) -> int:
-    """How many states a space holds, if it is one of state numbers."""
-    if not isinstance(space, gym.spaces.Discrete) or space.start:
-        raise ValueError(f"{user} needs states numbered from 0, not {space}")
-    return int(space.n)
+def layer_with_table(env: Env) -> Env | None:
+    return next(filter(has_table, layers(env)), None)
 
 
-class StateReader:
-    """Observation to state. Behind an observation wrapper, the environment itself is asked.
-
-    `interface` is the model's, and is needed only where the table's keys are labels.
-    """
-
-    def __init__(self, env: Env, interface: Interface | None = None) -> None:
-        self._layer: Any = _layer_with_table(env) or env
-        self._interface = interface
-        space = self._layer.observation_space
-        self._disguised = isinstance(self._layer, Tabulating) or any(
-            isinstance(wrapper, gym.ObservationWrapper) or wrapper.observation_space != space
-            for wrapper in wrappers_around(self._layer, env)
-        )
-        self._numbers = own_numbers(self._layer, "observation")
-        self._is_blackjack = blackjack.is_blackjack(self._layer) and not hasattr(self._layer, "P")
-
-    @property
-    def layer(self) -> Any:
-        """The one with the table, else the environment itself."""
-        return self._layer
-
-    @property
-    def needs_interface(self) -> bool:
-        """Whether the states are labels, which only the table can number."""
-        is_known = self._numbers or self._is_blackjack or hasattr(self._layer, "mdp")
-        return not is_known and _has_table(self._layer)
-
-    def __call__(self, observation: Any) -> Any:
-        """The state as the table's own layer tells it, or failing that, the observation."""
-        if self._disguised and self._is_blackjack:
-            return self._layer._get_obs()
-        if self._disguised and hasattr(self._layer, "s"):
-            return int(self._layer.s) if self._numbers else self._layer.s
-        return observation
-
-    def number(self, observation: Any) -> int:
-        """The state's number in the model. It is out of range if the model has no such state."""
-        told = self(observation)
-        if isinstance(self._layer, Tabulating):
-            return int(told)
-        if self._is_blackjack:
-            return blackjack.state_of(self._layer, observation_key(told))
-        if self._interface is not None and not hasattr(self._layer, "mdp"):
-            return next(iter(self._interface.states_showing(observation_key(told))), -1)
-        return int(told - self._numbers.start if self._numbers else self._layer.s)
-
-    def count(self, user: str) -> int:
-        """The number of states. Raises, in the name of `user`, unless they can be read."""
-        if self._is_blackjack:
-            return len(blackjack.STATES)
-        if self._disguised and not keeps_state_in_s(self._layer):
-            raise ValueError(
-                f"{user} needs the state, which a wrapper hides and "
-                f"{type(self._layer).__name__} does not keep in the attribute s"
-            )
-        if isinstance(self._layer, Tabulating):
-            return len(self._layer.P)  # type: ignore[attr-defined]
-        if self._interface is not None:
-            return len(self._interface.observations)
-        return len(self._numbers or ()) or numbered_states(self._layer.observation_space, user)
-
-    def discount(self, gamma: float | None) -> float:
-        """The caller's gamma, else the environment's own, else 1. It reads no table."""
-        gamma = declared_gamma(self._layer) if gamma is None else gamma
-        return 1.0 if gamma is None else parameters.probability("gamma", gamma)
-
-
-def _layer_with_table(env: Env) -> Env | None:
-    return next(filter(_has_table, layers(env)), None)
-
-
-def _has_table(layer: Any) -> bool:
+def has_table(layer: Any) -> bool:
     if _is_old_wrapper(layer):
         # It passes on the attributes of what it wraps.
         return inspect.getattr_static(layer, "P", None) is not None

@@ -7,7 +7,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from dp_envs.interop import toy_text
-from dp_envs.interop.environment import Env, numbered_states
+from dp_envs.interop.environment import Env
+from dp_envs.interop.states import numbered_states
 from dp_envs.layouts.labels import Coordinates
 from dp_envs.model import validation
 from dp_envs.model.mdp import MDP

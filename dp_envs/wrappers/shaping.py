@@ -10,7 +10,8 @@ import gymnasium as gym
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dp_envs.interop.environment import Env, StateReader
+from dp_envs.interop.environment import Env
+from dp_envs.interop.states import StateReader
 from dp_envs.layouts.moment import Info
 from dp_envs.model import validation
 from dp_envs.model.readers.by_state import ByState, read_by_state

@@ -7,8 +7,9 @@ import numpy as np
 
 from dp_envs import MDP
 from dp_envs.interop import toy_text
-from dp_envs.interop.environment import Env, StateReader, own_numbers, time_limit
+from dp_envs.interop.environment import Env, own_numbers, time_limit
 from dp_envs.interop.interface import Interface, observation_key
+from dp_envs.interop.states import StateReader
 from dp_envs.support.arrays import Flags
 from dp_planners.planners.base import PolicyLike
 from dp_planners.solving.asking import Predictor, called, is_agent

@@ -6,8 +6,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from dp_envs import MDP, TabularEnv
-from dp_envs.interop.environment import Env, StateReader, declared_start, own_numbers, table_layer
+from dp_envs.interop.environment import Env, declared_start, own_numbers, table_layer
 from dp_envs.interop.interface import Interface
+from dp_envs.interop.states import StateReader
 from dp_envs.model.departures import Departure, Played, Sample, find_departures
 from dp_envs.model.readers.entries import Repairs
 from dp_envs.model.readers.environment import read_environment

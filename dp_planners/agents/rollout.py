@@ -10,7 +10,8 @@ import gymnasium as gym
 import numpy as np
 
 from dp_envs import MDP, TabularEnv
-from dp_envs.interop.environment import Env, StateReader, time_limit
+from dp_envs.interop.environment import Env, time_limit
+from dp_envs.interop.states import StateReader
 from dp_envs.support import parameters
 from dp_planners.agents.actors import Actor, actor_for
 from dp_planners.planners.base import PolicyLike

@@ -9,9 +9,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from dp_envs.interop.environment import StateReader, keeps_state_in_s, layers, name_of
+from dp_envs.interop.environment import keeps_state_in_s, layers, name_of
 from dp_envs.interop.interface import Interface
 from dp_envs.interop.simulator import Simulator
+from dp_envs.interop.states import StateReader
 from dp_envs.model.departures import Played, Sample, find_departures
 from dp_envs.model.table import Table
 from dp_envs.model.validation import InvalidModelError
