@@ -171,7 +171,8 @@ class _Total(Return):
             return ties(
                 bellman, bellman.q_values(np.where(self._reduction.doomed, 0, self._values))
             )
-        if ((bellman.rewards == 0) & (self._reduction.origin != ENDED)).any():
+        may_go_on = bellman.exits is None or bellman.exits < 1
+        if ((bellman.rewards == 0) & may_go_on).any():
             return earning_quickly(bellman, self._values, enclosure)
         return earning(bellman, self._values, enclosure, self._finer)
 

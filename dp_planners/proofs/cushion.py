@@ -6,7 +6,10 @@ enough to absorb the residual. Below gamma 1 a constant does that, but is as wid
 A concave function of |V| does too. Where the rewards collected have one sign, |V| is at least
 gamma times the mean of the next |V|. So by Jensen's inequality w shrinks with each reward, with
 the discount, and with any spread among the next values. We take x (2 + log(X / x)), which is in
-proportion to x = |V| but for a logarithm. The shape is only a guess: `mended` proves it.
+proportion to x = |V| but for a logarithm.
+
+Where steps cost and only endings pay, values have both signs. With K above every prize, K - V then
+shrinks by the cost of each step. Each shape is only a guess: `mended` proves it.
 """
 
 from collections.abc import Iterator
@@ -29,7 +32,7 @@ _WIDEST_SHARE = 1e-3
 def cushions(
     bellman: Bellman, values: Floats, accuracy: Accuracy, uniform_bound: float = np.inf
 ) -> Iterator[Enclosure]:
-    """The enclosures that a constant and a concave cushion give, where they are likely to."""
+    """The enclosures that the cushions give, where they are likely to."""
     sizes = np.abs(values)
     if uniform_bound < np.inf:
         too_small = (sizes > 0) & (uniform_bound > accuracy.allowed(sizes) / 2)
@@ -38,6 +41,9 @@ def cushions(
             flat = np.where(scales > 0, 1.1 * uniform_bound, 0.0)
             if accuracy.judge(flat, scales).excess <= 1:
                 yield from _cushioned(bellman, values, flat)
+    if (linear := _linear_cushion(bellman, values, accuracy)) is not None:
+        yield from _cushioned(bellman, values, linear)
+        return
     widest_share = np.inf
     if bellman.gamma < 1:
         # It need be no thicker than most residuals ask, and the others are mended.
@@ -61,6 +67,19 @@ def _cushioned(bellman: Bellman, values: Floats, cushion: Floats) -> Iterator[En
 
     if all(in_parallel(mend, 2, 4 * bellman.facts.n_entries)):
         yield Enclosure(lower, values, upper)
+
+
+def _linear_cushion(bellman: Bellman, values: Floats, accuracy: Accuracy) -> Floats | None:
+    """The widest that is well within what is allowed, if only endings pay."""
+    if bellman.gamma < 1 or bellman.exits is None or not values.min() < 0 < values.max():
+        return None
+    pays = bellman.rewards > 0
+    if not bellman.exits[pays].all():
+        return None
+    scales = least_scales(bellman, values, tuning.STEPS_FOR_SCALES)
+    prize = (bellman.rewards[pays] / bellman.exits[pays]).max(initial=values.max())
+    shape = np.where(scales > 0, 2 * prize - values, 0.0)
+    return _SHARE_OF_ALLOWANCE * shape / (shape / accuracy.allowed(scales)).max()
 
 
 def _concave_cushion(sizes: Floats, accuracy: Accuracy, widest_share: float) -> Floats:
