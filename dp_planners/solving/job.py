@@ -6,6 +6,7 @@ from typing import NamedTuple
 from dp_envs import MDP
 from dp_envs.support.arrays import Floats
 from dp_planners.devices import DEVICES
+from dp_planners.errors import UnboundedError
 from dp_planners.objectives import OBJECTIVES
 from dp_planners.objectives.base import Request
 from dp_planners.planners.base import Planner
@@ -27,7 +28,13 @@ class Job(NamedTuple):
         """Any refusal comes now, and not at the first step."""
         kind = next(each for each in OBJECTIVES if each.suits(self.request))
         needs = kind.beyond_backups if self.planner.synchronous else type(self.planner).__name__
-        objective = kind(self.request, DEVICES[self.device](needs))
+        try:
+            objective = kind(self.request, DEVICES[self.device](needs))
+        except UnboundedError as error:
+            # The analysis knows states only by number.
+            label = self.mdp.state_labels[error.state or 0]
+            message = str(error).replace(f"state {error.state} ", f"state {label} ")
+            raise UnboundedError(message, error.state) from None
         run = Run(self.mdp, objective, self.planner, self.start, self.max_iterations)
         found = run.solutions(every_step=every_step)
         return (Seasonal.of(each, self.seasons) for each in found) if self.seasons else found

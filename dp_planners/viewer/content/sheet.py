@@ -29,7 +29,9 @@ class Sheet:
     @classmethod
     def of(cls, solution: Solution, t: int = 0) -> Self:
         now = solution.at(t)
-        tables = now.values, now.q_values, now.greedy_actions, now.mdp.action_mask, now.next_values
+        mdp, best = now.mdp, now.greedy_actions.copy()
+        best[list(map(mdp.state_index, mdp.states_without_rows))] = False
+        tables = now.values, now.q_values, best, mdp.action_mask, now.next_values
         return cls(*tables, "best" if now.converged and not now.evaluated else "greedy")
 
     @classmethod

@@ -29,6 +29,7 @@ def test_solve_lists_the_endings_and_writes_the_policy(capsys):
     printed = capsys.readouterr().out
     assert "which end the episode: 'scrap', 'sold'" in printed
     assert "from the start" not in printed
+    assert ["scrap", "0.000"] in [line.split() for line in printed.splitlines()]
     rows = [line.split(",") for line in Path("policy.csv").read_text().splitlines()]
     assert [row[:2] for row in rows[:3]] == [["state", "action"], ["new", "run"], ["worn", "sell"]]
     assert [float(row[2]) for row in rows[1:]] == pytest.approx([4, 2, 0, 0])

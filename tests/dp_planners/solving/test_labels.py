@@ -222,3 +222,13 @@ def test_a_list_of_costs_is_solved_for_the_least():
     score = dp.score(mdp, {"new": "run", "worn": "run"})
     assert (score.expected_return, score.regret) == pytest.approx((-8, 4.4))
     assert mdp.to_frame()["cost"].tolist() == COSTS["cost"]
+
+
+def test_a_cycle_that_gains_is_named_by_label():
+    table = {
+        "shop": {"leave": [(1.0, "mint", 0, False)]},
+        "mint": {"print": [(1.0, "mint", 1, False)]},
+    }
+    with pytest.raises(dp.UnboundedError, match="state mint is on a cycle") as caught:
+        dp.solve(table)
+    assert caught.value.state == 1
