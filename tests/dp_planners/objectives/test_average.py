@@ -106,6 +106,34 @@ def test_the_best_soft_policy(seed):
     check(solve(table, dp.PolicyIteration(epsilon=0.25)), table, exact.best_gains(table, 0.25))
 
 
+@pytest.mark.parametrize("seed", SEEDS)
+def test_the_unit_of_reward_does_not_matter(seed):
+    table, planner = table_of(500 + seed), PLANNERS[seed % 3]
+    policy = solve(table, planner).policy.tolist()
+    for factor in 1e-12, 1e12:
+        other = scaled(table, factor)
+        solution = solve(other, planner)
+        check(solution, other, exact.best_gains(other))
+        assert solution.policy.tolist() == policy
+
+
+@pytest.mark.parametrize("trap", ["an action", "a detour", "a closed state", "a source"])
+@pytest.mark.parametrize("seed", range(10))
+def test_a_penalty_that_the_plan_never_meets_changes_nothing(seed, trap):
+    table, planner = table_of(600 + seed), PLANNERS[seed % 3]
+    plain, n = solve(table, planner), len(table)
+    table.append([[(1.0, n if trap == "a closed state" else 0, -1e15 / 3, False)]])
+    if trap == "an action":
+        table[0].append([(1.0, 0, -1e15, False)])
+    elif trap != "a source":
+        table[0].append([(0.3, n, 0.0, False), (0.7, 0, 0.0, False)])
+    solution = solve(table, planner)
+    check_bounds(solution, exact.best_gains(table))
+    assert solution.policy[:n].tolist() == plain.policy.tolist()
+    assert solution.gains[:n] == pytest.approx(plain.gains, rel=2e-6, abs=1e-12)
+    assert solution.error_bounds[:n].max() <= 1e-6
+
+
 @pytest.mark.parametrize("planner", PLANNERS)
 def test_a_rare_failure_keeps_its_digits(planner):
     table = [[[(1 - 1e-13, 0, 0, False), (1e-13, 1, 0, False)]], [[(1, 0, -1, False)]]]
