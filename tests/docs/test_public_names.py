@@ -10,9 +10,10 @@ from typing import Any, Union, get_args, get_origin
 import pytest
 
 import dp_envs
+import dp_envs.rendering
 import dp_planners
 
-PACKAGES = dp_envs, dp_planners
+PACKAGES = dp_envs, dp_envs.rendering, dp_planners
 
 
 def is_ours(thing):
@@ -84,7 +85,7 @@ def is_bare_any(annotation):
 
 def test_every_kind_of_name_is_found():
     kinds = {"solve", "plot", "MDP", "MDP.from_table", "MDP.P", "testing.check_planner"}
-    assert kinds <= PUBLIC.keys()
+    assert kinds | {"Scorer.optimum", "Pen.box"} <= PUBLIC.keys()
 
 
 @pytest.mark.parametrize("name", PUBLIC)
