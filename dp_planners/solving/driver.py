@@ -41,12 +41,14 @@ class Run:
         with closing(bar), closing(self._device):
             while self._steps is not None:
                 estimate, done, shown = yield from self._follow(iter(self._steps), bar, every_step)
+                # Made before the sequel, which may pose the problem anew.
+                unshown = [self._solution(estimate, False)] if every_step and not shown else []
                 with np.errstate(over="ignore", invalid="ignore"):
                     self._steps = (
                         None if done else objective.sequel(self._planner, self._last, estimate)
                     )
-                if self._steps is not None and every_step and not shown:
-                    yield self._solution(estimate, converged=False)
+                if self._steps is not None:
+                    yield from unshown
             yield self._final(estimate, must_converge=not (done or self._has_own_rule))
 
     def _follow(
