@@ -118,6 +118,30 @@ def test_a_horizon_ignores_a_penalty_and_does_not_idle():
     assert (penalised.error_bounds[:, :4] == plain.error_bounds).all()
 
 
+@pytest.mark.parametrize(
+    "rules",
+    [{"gamma": 1e-80}, {"gamma": 1e-5, "step_cost": 1}, {"gamma": 1}, {"rubbish_reward": 3e-12}],
+    ids=str,
+)
+@pytest.mark.parametrize("planner", PLANNERS, ids=str)
+def test_the_plan_arrives_from_where_floats_cannot_decide(planner, rules):
+    env = gym.make("SweepRobot-v0", layout=".......R", **rules)
+    right = 3
+    assert dp.solve(env, planner, device="cuda").policy[:-1].tolist() == [right] * 7
+
+
+@pytest.mark.parametrize("planner", PLANNERS, ids=str)
+def test_each_state_is_accurate_to_its_own_scale(planner):
+    def state(number, pay):
+        return [[(0.2, number, share * pay, False), (0.8, number, 0, True)] for share in (0.9, 1)]
+
+    pays = np.array([1e-12, 1, -1e15])
+    plan = dp.solve([state(*each) for each in enumerate(pays)], planner, gamma=0.5, device="cuda")
+    assert plan.policy.tolist() == [1, 1, 0]
+    assert plan.values == pytest.approx(0.2 * pays * [1, 1, 0.9] / 0.9, rel=1e-6, abs=0)
+    assert (plan.error_bounds <= 1e-6 * np.abs(plan.values)).all()
+
+
 def test_a_time_limit():
     env = gym.make("FrozenLake-v1", desc=["SF", "HG"], max_episode_steps=5)
     plan = dp.solve(env, device="cuda")
