@@ -3,9 +3,12 @@
 import numpy as np
 
 from dp_envs.support.arrays import Floats, Ints
+from dp_planners.numerics.precision import SMALLEST_CHANGE, relative_noise
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.jit import kernel_for
 from dp_planners.operators.primitives import helper
+
+_STEPS_PER_PRIORITY = 15
 
 
 class PriorityQueue:
@@ -16,7 +19,7 @@ class PriorityQueue:
         """New values after at most `count` backups."""
         bellman, incoming = self._bellman, self._incoming
         values = values.copy()
-        kernel_for(_back_up_most_urgent, 2 * incoming.nnz + 20 * count)(
+        kernel_for(_back_up_most_urgent, _STEPS_PER_PRIORITY * (incoming.nnz + 2 * count))(
             bellman.first_pair,
             bellman.states,
             incoming.indptr,
@@ -25,6 +28,7 @@ class PriorityQueue:
             bellman.q_values(values),
             values,
             count,
+            relative_noise(bellman),
         )
         return values
 
@@ -38,12 +42,13 @@ def _back_up_most_urgent(
     q: Floats,
     values: Floats,
     count: int,
+    noise: float,
 ) -> None:
     # A tournament: leaf n_states + s holds the priority of s, and each node its children's best.
     n_states = len(values)
     tree = np.zeros(2 * n_states)
     for state in range(n_states):
-        _update_priority(tree, first_pair, q, values, state)
+        _update_priority(tree, first_pair, q, values, state, noise)
     for _ in range(count):
         node = 1
         while node < n_states:
@@ -57,16 +62,20 @@ def _back_up_most_urgent(
         for entry in range(starts[state], last + 1):
             q[pairs[entry]] += weights[entry] * change
             if entry == last or owners[pairs[entry + 1]] != owners[pairs[entry]]:
-                _update_priority(tree, first_pair, q, values, owners[pairs[entry]])
-        _update_priority(tree, first_pair, q, values, state)
+                _update_priority(tree, first_pair, q, values, owners[pairs[entry]], noise)
+        _update_priority(tree, first_pair, q, values, state, noise)
 
 
 @helper
-def _update_priority(tree: Floats, first_pair: Ints, q: Floats, values: Floats, state: int) -> None:
+def _update_priority(
+    tree: Floats, first_pair: Ints, q: Floats, values: Floats, state: int, noise: float
+) -> None:
     node, best = len(values) + state, -np.inf
     for pair in range(first_pair[state], first_pair[state + 1]):
         best = max(best, q[pair])
-    tree[node] = abs(best - values[state])
+    change = abs(best - values[state])
+    # The rounding of a large value never ends, and must not keep a small value waiting.
+    tree[node] = change if change > noise * abs(values[state]) else min(change, SMALLEST_CHANGE)
     while node > 1:
         node //= 2
         tree[node] = max(tree[2 * node], tree[2 * node + 1])
