@@ -90,7 +90,10 @@ class _Stages:
             return last
         if precision.absolute > uniform > tuning.MOST_SPREAD * noise(bellman, last.values):
             yield last._replace(stable=False)
-            return (yield from self._absolute(last.values, 0.9 * uniform))
+            last = yield from self._absolute(last.values, 0.9 * uniform)
+            # Unless the smallest value was mostly error, and has shrunk.
+            if precision.uniform(bellman, last.values) >= 0.9 * uniform:
+                return last
         return (yield from self._relative(last, precision))
 
     def _absolute(self, values: Floats, precision: float) -> Steps:

@@ -1,6 +1,7 @@
 """Accuracy belongs to each state: models large enough for the kernels, against plain NumPy."""
 
 from functools import cache
+from itertools import product
 
 import numpy as np
 import pytest
@@ -11,8 +12,7 @@ from dp_planners.operators import jit
 
 # The linear program is slow on a model with no structure.
 SIZES = dict.fromkeys(dp.planner_names(), 1500) | {"auto": 8000, "linear_program": 250}
-GAMMAS = [0.8, 1.0]
-pytestmark = [pytest.mark.parametrize("gamma", GAMMAS), pytest.mark.parametrize("planner", SIZES)]
+every_setting = pytest.mark.parametrize(("planner", "gamma"), list(product(SIZES, [0.8, 1.0])))
 
 
 @pytest.fixture(autouse=True)
@@ -55,6 +55,7 @@ def assert_accurate(plan, true, policy):
 
 
 @pytest.mark.parametrize("unit", [1e-12, 1, 1e12])
+@every_setting
 def test_the_unit_of_the_rewards_changes_nothing(planner, gamma, unit):
     probabilities, targets, rewards, ends = random_arrays(SIZES[planner])
     true, policy = plain_answer(SIZES[planner], gamma)
@@ -62,6 +63,7 @@ def test_the_unit_of_the_rewards_changes_nothing(planner, gamma, unit):
     assert_accurate(dp.solve(mdp, planner, gamma=gamma), unit * true, policy)
 
 
+@every_setting
 def test_a_state_and_an_action_that_are_never_met_change_nothing(planner, gamma):
     pit = SIZES[planner]
     probabilities, targets, rewards, ends = (
@@ -74,6 +76,7 @@ def test_a_state_and_an_action_that_are_never_met_change_nothing(planner, gamma)
     assert plan.values[pit] == pytest.approx(-1e15 / (1 - 0.8 * gamma), rel=1e-9)
 
 
+@every_setting
 def test_a_rare_failure_keeps_its_digits_beside_a_large_prize(planner, gamma):
     probabilities, targets, rewards, ends = random_arrays(SIZES[planner])
     half = len(targets) // 2
@@ -90,3 +93,16 @@ def test_a_rare_failure_keeps_its_digits_beside_a_large_prize(planner, gamma):
     true, policy = optimal(arrays, gamma)
     assert true[:half].max() < 2e-9
     assert_accurate(dp.solve(MDP.from_outcomes(*arrays), planner, gamma=gamma), true, policy)
+
+
+@pytest.mark.parametrize("planner", ["auto", "value_iteration"])
+@pytest.mark.parametrize("seed", range(3))
+def test_where_tiny_costs_can_be_avoided_for_ever_the_value_is_zero(seed, planner):
+    rng = np.random.default_rng(seed)
+    targets = (np.arange(150)[:, None, None] + rng.integers(-2, 3, (150, 3, 2))).clip(0, 149)
+    costs, free = rng.integers(0, 2, (150, 3, 1)), np.ones(150, bool)
+    for _ in range(150):
+        free = ((costs == 0) & free[targets]).all(axis=2).any(axis=1)
+    plan = dp.solve(MDP.from_outcomes(0.5, targets, -1e-12 * costs), planner, gamma=0.999)
+    assert 0 < free.sum() < 150
+    assert (np.abs(plan.values) <= 1e-300).tolist() == free.tolist()
