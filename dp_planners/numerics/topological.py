@@ -67,18 +67,23 @@ def _best(table: Table, values: Floats, state: int) -> float:
 @helper
 def _lower(table: Table, values: Floats, states: Ints, labels: Ints) -> None:
     """Where going round costs, start low. From above, a loop would have to count itself down."""
-    cost, lowest = 0.0, 0.0
+    # Only the best choices count: a penalty that is never met must not set the scale.
+    cost, best_exit, circles = 0.0, -np.inf, False
     for state in states:
+        best_reward = -np.inf
         for pair in range(table.first_pair[state], table.first_pair[state + ONE]):
-            stays = leak(table, pair) == 0
+            stays, lowest = leak(table, pair) == 0, 0.0
             for entry in range(table.starts[pair], table.starts[pair + ONE]):
                 if labels[table.columns[entry]] != labels[state]:
                     stays, lowest = False, min(lowest, values[table.columns[entry]])
-            cost = min(cost, table.rewards[pair] if stays else 0.0)
-    if cost:
+            best_reward = max(best_reward, table.rewards[pair])
+            best_exit = best_exit if stays else max(best_exit, lowest)
+            circles |= stays and table.rewards[pair] < 0
+        cost = min(cost, best_reward)
+    if circles and best_exit > -np.inf:
         for state in states:
             if values[state] == 0:
-                values[state] = lowest + cost * len(states)
+                values[state] = best_exit + cost * len(states)
 
 
 def _solve(

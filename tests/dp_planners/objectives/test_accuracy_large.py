@@ -106,3 +106,20 @@ def test_where_tiny_costs_can_be_avoided_for_ever_the_value_is_zero(seed, planne
     plan = dp.solve(MDP.from_outcomes(0.5, targets, -1e-12 * costs), planner, gamma=0.999)
     assert 0 < free.sum() < 150
     assert (np.abs(plan.values) <= 1e-300).tolist() == free.tolist()
+
+
+@pytest.mark.parametrize("trap", ["state", "action"])
+def test_a_penalty_that_is_never_met_changes_nothing_where_going_round_costs(trap):
+    rng, pit = np.random.default_rng(0), 4000
+    targets = np.arange(pit + 1)[:, None, None] + rng.integers(-2, 3, (pit + 1, 3, 4))
+    targets, ends = targets.clip(0, pit - 1), rng.random(targets.shape) < 0.002
+    rewards = -1.0 * rng.integers(0, 2, (pit + 1, 3, 1))
+    plain = dp.solve(MDP.from_outcomes(0.25, targets[:, :2], rewards[:, :2], ends[:, :2]), gamma=1)
+    ends[:, 2], ends[pit], rewards[pit] = False, True, -1e15
+    targets[:, 2], rewards[:pit, 2] = (pit, 0) if trap == "state" else (targets[:, 1], -1e15)
+    plan = dp.solve(MDP.from_outcomes(0.25, targets, rewards, ends), gamma=1)
+    # A state that would else lose for ever does take the way through the pit.
+    safe = np.flatnonzero(plain.values[:pit] > -np.inf)
+    assert len(safe) > 0.9 * pit
+    assert plan.error_bounds[safe].max() <= 1e-6
+    assert plan.values[safe] == pytest.approx(plain.values[safe], abs=2e-6)
