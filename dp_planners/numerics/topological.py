@@ -68,7 +68,7 @@ def _best(table: Table, values: Floats, state: int) -> float:
 def _lower(table: Table, values: Floats, states: Ints, labels: Ints) -> None:
     """Where going round costs, start low. From above, a loop would have to count itself down."""
     # Only the best choices count: a penalty that is never met must not set the scale.
-    cost, best_exit, circles = 0.0, -np.inf, False
+    cost, mildest, best_exit = 0.0, -np.inf, -np.inf
     for state in states:
         best_reward = -np.inf
         for pair in range(table.first_pair[state], table.first_pair[state + ONE]):
@@ -78,12 +78,13 @@ def _lower(table: Table, values: Floats, states: Ints, labels: Ints) -> None:
                     stays, lowest = False, min(lowest, values[table.columns[entry]])
             best_reward = max(best_reward, table.rewards[pair])
             best_exit = best_exit if stays else max(best_exit, lowest)
-            circles |= stays and table.rewards[pair] < 0
+            if stays and table.rewards[pair] < 0:
+                mildest = max(mildest, table.rewards[pair])
         cost = min(cost, best_reward)
-    if circles and best_exit > -np.inf:
+    if min(mildest, best_exit) > -np.inf:
         for state in states:
             if values[state] == 0:
-                values[state] = best_exit + cost * len(states)
+                values[state] = best_exit + max(cost, mildest) * len(states)
 
 
 def _solve(

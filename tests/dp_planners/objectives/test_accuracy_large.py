@@ -108,15 +108,15 @@ def test_where_tiny_costs_can_be_avoided_for_ever_the_value_is_zero(seed, planne
     assert (np.abs(plan.values) <= 1e-300).tolist() == free.tolist()
 
 
-@pytest.mark.parametrize("trap", ["state", "action"])
+@pytest.mark.parametrize("trap", ["ending state", "passing state", "action"])
 def test_a_penalty_that_is_never_met_changes_nothing_where_going_round_costs(trap):
     rng, pit = np.random.default_rng(0), 4000
     targets = np.arange(pit + 1)[:, None, None] + rng.integers(-2, 3, (pit + 1, 3, 4))
     targets, ends = targets.clip(0, pit - 1), rng.random(targets.shape) < 0.002
     rewards = -1.0 * rng.integers(0, 2, (pit + 1, 3, 1))
     plain = dp.solve(MDP.from_outcomes(0.25, targets[:, :2], rewards[:, :2], ends[:, :2]), gamma=1)
-    ends[:, 2], ends[pit], rewards[pit] = False, True, -1e15
-    targets[:, 2], rewards[:pit, 2] = (pit, 0) if trap == "state" else (targets[:, 1], -1e15)
+    ends[:, 2], ends[pit], rewards[pit] = False, trap == "ending state", -1e15
+    targets[:, 2], rewards[:pit, 2] = (pit, 0) if "state" in trap else (targets[:, 1], -1e15)
     plan = dp.solve(MDP.from_outcomes(0.25, targets, rewards, ends), gamma=1)
     # A state that would else lose for ever does take the way through the pit.
     safe = np.flatnonzero(plain.values[:pit] > -np.inf)
