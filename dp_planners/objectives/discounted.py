@@ -24,6 +24,7 @@ from dp_planners.proofs.certifier import Certifier
 from dp_planners.proofs.earning import earning, earning_uniformly, polished
 
 _SOLVERS = Auto, PolicyIteration, LinearProgram
+_LARGE_VALUE = 1e3
 
 
 class Posed(NamedTuple):
@@ -129,7 +130,17 @@ class Return(Result):
         return self._lookahead(self._values) if q_table is None else q_table
 
     def best_pairs(self) -> Ints:
-        good = making_progress(self.bellman, self._finer, self._good_pairs())
+        pairs = self._among(self._good_pairs())
+        # For large values the bounds are too near rounding to vouch for each pair that ties.
+        # So that the unit of reward does not choose among those, the usual choice is tried whole.
+        if self._is_polished and np.abs(self._values).max() > _LARGE_VALUE:
+            usual = self._among(self._tied_pairs())
+            if (usual != pairs).any() and self._earns(usual):
+                return usual
+        return pairs
+
+    def _among(self, good: Flags) -> Ints:
+        good = making_progress(self.bellman, self._finer, good)
         if (own := self._proposal.policy) is not None:
             kept = good & (self.pairs.as_weights(own) > 0.5)
             good = np.where(self.pairs.spread(self.pairs.any_of(kept)), kept, good)
@@ -155,9 +166,28 @@ class Return(Result):
             )
         return earning(self._target, self._values, self._enclosure, self._finer)
 
+    def _tied_pairs(self) -> Flags:
+        return ties(self._target, self._target.q_values(self._finer))
+
+    def _earns(self, pairs: Ints) -> bool:
+        """Whether this policy is proven to earn the values, to within twice their bounds."""
+        if (chain := self._chain(pairs)) is None:
+            return False
+        certifier = Certifier(chain, self.request.accuracy, Device())
+        certifier.enclose(self._values)
+        found = certifier.enclosure
+        return found is not None and bool((found.lower >= self._values - 2 * self._bounds).all())
+
+    def _chain(self, pairs: Ints) -> Bellman | None:
+        return self.bellman.following(pairs)
+
+    @property
+    def _is_polished(self) -> bool:
+        return self._converged and self.request.accuracy.relative and self.given is None
+
     @cached_property
     def _finer(self) -> Floats:
         """The values by which ties are judged."""
-        if not (self._converged and self.request.accuracy.relative) or self.given is not None:
+        if not self._is_polished:
             return self._values
         return polished(self._target, self._values, self._bounds)

@@ -14,7 +14,6 @@ from dp_envs.support.arrays import Flags, Floats, Ints
 from dp_planners.analysis.graph import Graph
 from dp_planners.analysis.progress import making_progress
 from dp_planners.analysis.quotient import ENDED, ended_in
-from dp_planners.devices.cpu import Device
 from dp_planners.errors import UnboundedError
 from dp_planners.numerics.proposal import Proposal
 from dp_planners.numerics.shortest_path import Reduction, original_policy, reduced
@@ -29,7 +28,8 @@ from dp_planners.planners.generalized_policy_iteration import GeneralizedPolicyI
 from dp_planners.planners.prioritized_sweeping import PrioritizedSweeping
 from dp_planners.planners.sweeping import SweepingPlanner
 from dp_planners.proofs.accuracy import Estimate
-from dp_planners.proofs.certifier import Certifier
+from dp_planners.proofs.bracket import charged, first_share
+from dp_planners.proofs.cushion import concave_cushion
 from dp_planners.proofs.earning import earning, earning_quickly
 
 _TEXTBOOK_PLANNERS = SweepingPlanner, GeneralizedPolicyIteration, PrioritizedSweeping
@@ -139,8 +139,10 @@ class _Total(Return):
     def best_pairs(self) -> Ints:
         if (own := self._planners_own_pairs()) is not None:
             return own
-        reduction = self._reduction
-        good, pairs = self._good_pairs(), reduction.bellman.pairs
+        return super().best_pairs()
+
+    def _among(self, good: Flags) -> Ints:
+        reduction, pairs = self._reduction, self._reduction.bellman.pairs
         # Staying for ever in a free end component is the last choice.
         leaving = good & (reduction.origin != ENDED)
         good = np.where(pairs.spread(pairs.any_of(leaving)), leaving, good)
@@ -171,10 +173,23 @@ class _Total(Return):
             return ties(
                 bellman, bellman.q_values(np.where(self._reduction.doomed, 0, self._values))
             )
-        may_go_on = bellman.exits is None or bellman.exits < 1
-        if ((bellman.rewards == 0) & may_go_on).any():
+        if self._may_dawdle:
             return earning_quickly(bellman, self._values, enclosure)
         return earning(bellman, self._values, enclosure, self._finer)
+
+    def _tied_pairs(self) -> Flags:
+        if not self._may_dawdle:
+            return super()._tied_pairs()
+        # The charges that `earning_quickly` would make if the largest value were 1.
+        share, unit = first_share(self._target), np.abs(self._values).max()
+        margins = share * unit * concave_cushion(np.abs(self._values) / unit, self.request.accuracy)
+        good = charged(self._target, self._values, margins, share)[1]
+        return self._good_pairs() if good is None else good
+
+    @property
+    def _may_dawdle(self) -> bool:
+        exits = self._target.exits
+        return bool(((self._target.rewards == 0) & (exits is None or exits < 1)).any())
 
     def _planners_own_pairs(self) -> Ints | None:
         """What became of a given first policy, which keeps the actions that tie, if it will do."""
@@ -186,13 +201,9 @@ class _Total(Return):
         pairs = self.pairs.likeliest(last)
         return pairs if not self._converged or self._earns(pairs) else None
 
-    def _earns(self, pairs: Ints) -> bool:
+    def _chain(self, pairs: Ints) -> Bellman | None:
         try:
             chain = reduced(self.bellman.following(pairs))
         except UnboundedError:
-            return False
-        certifier = Certifier(chain.bellman, self.request.accuracy, Device())
-        certifier.estimate(self._values)
-        if certifier.enclosure is None or chain.doomed.any():
-            return False
-        return bool((certifier.enclosure.lower >= self._values - 2 * self._bounds).all())
+            return None
+        return None if chain.doomed.any() else chain.bellman

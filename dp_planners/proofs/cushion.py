@@ -52,7 +52,7 @@ def cushions(
         shares = np.sort(changes / np.maximum(sizes[sample], UNDERFLOW / tuning.FINE_SHARE))
         residual = max(shares[-1 - len(shares) // 100], bellman.facts.precision)
         widest_share = tuning.CUSHION_PER_RESIDUAL * residual / (1 - bellman.gamma)
-    yield from _cushioned(bellman, values, _concave_cushion(sizes, accuracy, widest_share))
+    yield from _cushioned(bellman, values, concave_cushion(sizes, accuracy, widest_share))
 
 
 def _cushioned(bellman: Bellman, values: Floats, cushion: Floats) -> Iterator[Enclosure]:
@@ -82,7 +82,7 @@ def _linear_cushion(bellman: Bellman, values: Floats, accuracy: Accuracy) -> Flo
     return _SHARE_OF_ALLOWANCE * shape / (shape / accuracy.allowed(scales)).max()
 
 
-def _concave_cushion(sizes: Floats, accuracy: Accuracy, widest_share: float) -> Floats:
+def concave_cushion(sizes: Floats, accuracy: Accuracy, widest_share: float = np.inf) -> Floats:
     """The widest that is well within what is allowed, and within `widest_share` of each value."""
     ordinary = sizes * FINEST_SHARE <= accuracy.tol if accuracy.relative else True
     largest = float(sizes.max(where=ordinary, initial=0)) or float(sizes.max())

@@ -3,11 +3,13 @@
 import math
 from fractions import Fraction
 
+import gymnasium as gym
 import numpy as np
 import oracle
 import pytest
 
 import dp_planners as dp
+from dp_envs import MDP
 
 PLANNERS = [*dp.planner_names(), dp.ValueIteration(on="q"), dp.PolicyIteration(in_place=False)]
 GAMMAS = [0.1, 0.9, 1.0]
@@ -100,3 +102,22 @@ def test_what_the_plan_never_meets_changes_nothing(seed, gamma):
     assert plan.error_bounds[:pit].max() <= 1e-6
     for state, bound in enumerate(plan.error_bounds[:pit]):
         assert oracle.error([plan.values[state]], [true[state]]) <= bound
+
+
+@pytest.mark.parametrize("gamma", [0.99, 1])
+@pytest.mark.parametrize("env_id", ["CoinGambler-v0", "FrozenLake8x8-v1"])
+def test_the_unit_does_not_choose_among_exact_ties(env_id, gamma):
+    table = gym.make(env_id).unwrapped.P
+    legal = MDP.from_env(gym.make(env_id)).action_mask
+
+    def policy(unit):
+        scaled = {
+            s: {
+                a: [(p, t, unit * r, end) for p, t, r, end in table[s][a]]
+                for a in row.nonzero()[0].tolist()
+            }
+            for s, row in enumerate(legal)
+        }
+        return dp.solve(scaled, gamma=gamma).policy.tolist()
+
+    assert policy(1e-12) == policy(1) == policy(1e6) == policy(1e9) == policy(1e12)
