@@ -78,12 +78,8 @@ class Graph:
         Each pair may get closer, which makes arrival certain, and is the closest on average.
         """
         arrivals = self.ends if targets is None else targets[self.owners]
-        distances = scipy.sparse.csgraph.dijkstra(
-            self.between_states(np.ones_like(arrivals)).T,
-            indices=self.pairs.any_of(arrivals).nonzero()[0],
-            unweighted=True,
-            min_only=True,
-        )
+        backwards = self.between_states(np.ones_like(arrivals)).T
+        distances = steps_from(backwards, self.pairs.any_of(arrivals).nonzero()[0])
         distances = np.minimum(distances, len(distances)) + 1
         closer = arrivals.copy()
         gains = distances[self.matrix.indices] < distances[self._entry_states]
@@ -133,6 +129,14 @@ def strong_components(graph: Matrix) -> Ints:
 def first_alike(labels: Ints) -> Ints:
     """For each node, the first one with the same label."""
     return np.unique(labels, return_index=True)[1][labels]
+
+
+def steps_from(graph: Matrix, sources: Ints) -> Floats:
+    """The fewest edges from a source to each node."""
+    rows = graph.tocsr()
+    # Older releases of SciPy take only 32-bit indices here.
+    narrow = adjacency(*(np.asarray(each, np.int32) for each in (rows.indptr, rows.indices)))
+    return scipy.sparse.csgraph.dijkstra(narrow, indices=sources, unweighted=True, min_only=True)
 
 
 def breadth_first(graph: Matrix, sources: Ints) -> Ints:

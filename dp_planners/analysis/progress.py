@@ -9,6 +9,7 @@ import numpy as np
 import scipy
 
 from dp_envs.support.arrays import Flags, Floats, Ints, run_numbers
+from dp_planners.analysis.graph import steps_from
 from dp_planners.operators.bellman import Bellman, can_be_listed, entries_of
 from dp_planners.operators.listed import as_matrix
 from dp_planners.operators.storage import Matrix
@@ -77,7 +78,4 @@ def _distances(moves: Matrix, owners: Ints, allowed: Flags, targets: Flags) -> F
         (edges.data, (edges.col, owners[allowed][edges.row])), (len(targets),) * 2
     )
     sources = np.flatnonzero(targets & (np.diff(backwards.indptr) > 0))
-    distances = scipy.sparse.csgraph.dijkstra(
-        backwards, indices=sources, unweighted=True, min_only=True
-    )
-    return np.where(targets, 0.0, distances)
+    return np.where(targets, 0.0, steps_from(backwards, sources))

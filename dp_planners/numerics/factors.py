@@ -16,6 +16,7 @@ import scipy
 from dp_envs.support.arrays import Floats, offsets, run_lengths, run_numbers
 from dp_envs.support.memory import require
 from dp_envs.support.threads import interruptible
+from dp_planners.analysis.graph import steps_from
 from dp_planners.numerics import tuning
 from dp_planners.operators.storage import Matrix
 
@@ -87,7 +88,7 @@ def _widest_cut(matrix: Matrix) -> int:
     order = np.arange(n)
     for _ in range(2):
         rim = order[np.unique(pieces[order], return_index=True)[1]]
-        levels = scipy.sparse.csgraph.dijkstra(graph, indices=rim, unweighted=True, min_only=True)
+        levels = steps_from(graph, rim)
         order = (-levels).argsort()
     widest = np.unique(pieces + count * levels, return_counts=True)[1].max()
     # A tree has wide levels, but only edges that close a cycle can fill anything in.

@@ -10,6 +10,7 @@ import scipy
 from dp_envs import MDP
 from dp_envs.model.sparse import SparseRows
 from dp_envs.support.arrays import Flags, Floats
+from dp_planners.analysis.graph import steps_from
 from dp_planners.operators.bellman import Bellman
 from dp_planners.operators.models import bellman_of
 from dp_planners.solving.api import evaluate, solve
@@ -104,10 +105,7 @@ class Exercise:
             pairs, targets = self.operator.matrix().nonzero()
             edges = np.ones(len(pairs)), (pairs // mdp.n_actions, targets)
             graph = scipy.sparse.csr_matrix(edges, (mdp.n_states,) * 2)
-            steps = scipy.sparse.csgraph.dijkstra(
-                graph, indices=mdp.start.nonzero()[0], min_only=True
-            )
-            over &= np.isinf(steps)
+            over &= np.isinf(steps_from(graph, mdp.start.nonzero()[0]))
         for state in np.flatnonzero(mdp.action_mask.sum(axis=1) == 1).tolist():
             over[state] |= mdp.table.is_over(state)
         return over
