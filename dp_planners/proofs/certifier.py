@@ -110,5 +110,6 @@ class Certifier:
         """Ever higher and dearer estimates."""
         yield CAUTION * np.abs(enclosure.centre)
         if self.accuracy.relative:
-            yield (scales := least_scales(self.bellman, enclosure.centre, tuning.STEPS_FOR_SCALES))
+            for steps in tuning.STEPS_FOR_SCALES, tuning.MOST_STEPS_FOR_SCALES:
+                yield (scales := least_scales(self.bellman, enclosure.centre, steps))
             yield np.maximum(scales, rounding_scales(self.bellman, enclosure.centre, bounds))
